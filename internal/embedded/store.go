@@ -1,0 +1,115 @@
+package embedded
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"net/url"
+	"reflect"
+	"strconv"
+	"sync/atomic"
+
+	"github.com/jmoiron/sqlx"
+	"go.temporal.io/server/common/config"
+	"go.temporal.io/server/common/log"
+	"go.temporal.io/server/common/metrics"
+	"go.temporal.io/server/common/persistence"
+	"go.temporal.io/server/common/persistence/serialization"
+	serversql "go.temporal.io/server/common/persistence/sql"
+	"go.temporal.io/server/common/persistence/sql/sqlplugin"
+	"go.temporal.io/server/common/persistence/sql/sqlplugin/sqlite"
+	"go.temporal.io/server/common/resolver"
+	sqliteschema "go.temporal.io/server/schema/sqlite"
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	"github.com/tidemark-run/tidemark/ontology"
+)
+
+const pragmas = "_pragma=journal_mode(wal)&_pragma=synchronous(full)&_pragma=busy_timeout(10000)" +
+	"&_pragma=cache_size(-16384)&_pragma=temp_store(memory)&_pragma=journal_size_limit(16777216)&_time_format=sqlite"
+
+// stores numbers the databases of this process.
+var stores atomic.Int64
+
+// store is the server's database, and the settings that lead its SQLite plugin there.
+type store struct {
+	db     *sql.DB
+	config *config.SQL
+}
+
+func openStore(ctx context.Context, options Options) (_ *store, err error) {
+	dsn := url.URL{Scheme: "file", OmitHost: true, Path: options.Path, RawQuery: pragmas}
+	s := &store{db: sql.OpenDB(connector{dsn.String()}), config: &config.SQL{
+		PluginName: sqlite.PluginName,
+		// These name an empty database in memory, different for each store, which adopt replaces.
+		DatabaseName:      "temporal",
+		ConnectAttributes: map[string]string{"vfs": "memdb", "user_version": strconv.FormatInt(stores.Add(1), 10)},
+	}}
+	defer func() {
+		if err != nil {
+			_ = s.db.Close()
+		}
+	}()
+	s.db.SetMaxOpenConns(1)
+	if err := migrate(ctx, s.db); err != nil {
+		return nil, err
+	}
+	plugin, err := s.adopt()
+	if err != nil {
+		return nil, err
+	}
+	return s, s.ensureNamespace(ctx, plugin, options)
+}
+
+// adopt makes the plugin use s.db. The plugin takes no driver, but it keeps
+// one pool for each data source for good, so it is enough to swap that pool once.
+func (s *store) adopt() (sqlplugin.DB, error) {
+	plugin, err := serversql.NewSQLDB(sqlplugin.DbKindMain, s.config, resolver.NewNoopResolver(), log.NewNoopLogger(), metrics.NoopMetricsHandler)
+	if err != nil {
+		return nil, err
+	}
+	field := reflect.ValueOf(plugin).Elem().FieldByName("db")
+	if !field.IsValid() || field.Type() != reflect.TypeFor[*sqlx.DB]() {
+		return nil, errors.New("this version of Temporal's SQLite plugin is not supported")
+	}
+	pool := (*sqlx.DB)(field.UnsafePointer())
+	placeholder := pool.DB
+	pool.DB = s.db
+	return plugin, placeholder.Close()
+}
+
+// ensureNamespace creates the namespace, or brings its retention up to date.
+func (s *store) ensureNamespace(ctx context.Context, plugin sqlplugin.DB, options Options) error {
+	fresh, err := sqliteschema.NewNamespaceConfig(clusterName, options.Namespace, false, nil)
+	if err != nil {
+		return err
+	}
+	retention := durationpb.New(options.Retention)
+	fresh.Detail.Config.Retention = retention
+	// The columns are fixed, so that keptIndexes can name their indexes.
+	fresh.Detail.Config.CustomSearchAttributeAliases = map[string]string{
+		"Keyword01": ontology.AttributeRunID,
+		"Keyword02": ontology.AttributeWorkflow,
+		"Bool01":    ontology.AttributeWaiting,
+	}
+	if err := sqliteschema.CreateNamespaces(s.config, fresh); err != nil {
+		return err
+	}
+	found, err := plugin.SelectFromNamespace(ctx, sqlplugin.NamespaceFilter{Name: &options.Namespace})
+	if err != nil {
+		return err
+	}
+	row, serializer := &found[0], serialization.NewSerializer()
+	detail, err := serializer.NamespaceDetailFromBlob(persistence.NewDataBlob(row.Data, row.DataEncoding))
+	if err != nil || detail.Config.Retention.AsDuration() == options.Retention {
+		return err
+	}
+	detail.Config.Retention = retention
+	blob, err := serializer.NamespaceDetailToBlob(detail)
+	if err != nil {
+		return err
+	}
+	row.Data, row.DataEncoding = blob.Data, blob.EncodingType.String()
+	_, err = plugin.UpdateNamespace(ctx, row)
+	return err
+}
