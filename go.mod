@@ -43,6 +43,7 @@ require (
 
 require (
 	github.com/creack/pty v1.1.24 // indirect
+	github.com/kljensen/snowball v0.10.0 // indirect
 	github.com/tidwall/jsonc v0.3.3 // indirect
 )
 

@@ -1,0 +1,83 @@
+// Package export writes definitions in other notations: Mermaid, BPMN and SKILL.md.
+package export
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"unicode"
+
+	"github.com/tidemark-run/tidemark/ontology"
+)
+
+// StepKind is agent, gate, tool or workflow.
+func StepKind(step *ontology.Step) string {
+	switch {
+	case step.Kind == ontology.KindGate:
+		return "gate"
+	case step.Tool != "":
+		return "tool"
+	case step.Workflow != "":
+		return "workflow"
+	}
+	return "agent"
+}
+
+// Target is the skill, agent, role, tool or workflow that runs a step, or empty.
+func Target(step *ontology.Step) string {
+	return cmp.Or(step.Skill, step.Agent, step.Role, step.Tool, step.Workflow)
+}
+
+var shapes = map[string][2]string{"agent": {"[", "]"}, "gate": {"{{", "}}"}, "tool": {"([", "])"}, "workflow": {"[[", "]]"}}
+
+var colours = map[ontology.Status]string{
+	ontology.Completed: "#2e7d32", ontology.Running: "#1565c0", ontology.Waiting: "#ef6c00",
+	ontology.Failed: "#c62828", ontology.Rejected: "#c62828",
+}
+
+// Mermaid draws a definition as a flowchart. Steps that statuses names, by id,
+// show their status. An arrow into a step with a condition is dotted.
+func Mermaid(def *ontology.Definition, statuses map[string]ontology.Status) string {
+	var out strings.Builder
+	out.WriteString("flowchart TD\n")
+	// Nodes are numbered, because a step's id may be a Mermaid keyword such as "end".
+	index := make(map[string]int, len(def.Steps))
+	for i := range def.Steps {
+		step := &def.Steps[i]
+		index[step.ID] = i
+		label, status := mermaidText(step.ID), statuses[step.ID]
+		if status != "" {
+			label += "<br>" + mermaidText(string(status))
+		}
+		shape := shapes[StepKind(step)]
+		fmt.Fprintf(&out, "  s%d%s\"%s\"%s\n", i, shape[0], label, shape[1])
+		if colour, ok := colours[status]; ok {
+			fmt.Fprintf(&out, "  style s%d stroke:%s,stroke-width:3px\n", i, colour)
+		}
+	}
+	for i, step := range def.Steps {
+		arrow := "-->"
+		if step.When != "" {
+			arrow = "-.->"
+		}
+		for _, need := range step.DependsOn {
+			if from, ok := index[need]; ok {
+				fmt.Fprintf(&out, "  s%d %s s%d\n", from, arrow, i)
+			}
+		}
+	}
+	return out.String()
+}
+
+// mermaidText writes whatever could be syntax or markup as an entity.
+func mermaidText(text string) string {
+	var out strings.Builder
+	for _, c := range text {
+		if unicode.IsLetter(c) || unicode.IsDigit(c) || strings.ContainsRune(" _-./", c) {
+			out.WriteRune(c)
+		} else {
+			fmt.Fprintf(&out, "#%d;", c)
+		}
+	}
+	return out.String()
+}

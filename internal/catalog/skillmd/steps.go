@@ -1,0 +1,274 @@
+package skillmd
+
+import (
+	"bytes"
+	"cmp"
+	"regexp"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/yuin/goldmark/ast"
+	"github.com/yuin/goldmark/parser"
+	"github.com/yuin/goldmark/text"
+	"github.com/yuin/goldmark/util"
+
+	"github.com/tidemark-run/tidemark/ontology"
+)
+
+// Step is one "### Step N: title" section.
+type Step struct {
+	Number, Line int
+	Title        string
+	// Task is the section's text, without the lines that bind the step.
+	Task string
+	// Target is the skill, role or tool that runs the step, and TargetFrom where it was named.
+	Target     string
+	TargetFrom Source
+	Tools      []string
+	Gate       bool
+	// Needs holds indexes into Document.Steps. Implied is set when the file declares none.
+	Needs   []int
+	Implied bool
+
+	declared  []string // dependencies as written
+	onReject  string
+	condition string
+	rejectsTo int // the index of the step that onReject names, or 0
+}
+
+// Source is the part of a step that names its target.
+type Source string
+
+// The sources, in order of precedence.
+const (
+	FromSkillTag   Source = "skill_tag"
+	FromSkillField Source = "skill_field"
+	FromTool       Source = "mcp_tool"
+	FromTitle      Source = "title"
+	FromAgentField Source = "agent_field"
+)
+
+type syntax struct {
+	// blocks parses no inline markup, which steps do not need, and no underlined
+	// headings: a --- under a step's last line is meant as a rule.
+	blocks                                    parser.Parser
+	heading, nearMiss, tag, field, identifier *regexp.Regexp
+}
+
+var grammar = sync.OnceValue(func() *syntax {
+	return &syntax{
+		blocks: parser.NewParser(parser.WithBlockParsers(
+			util.Prioritized(parser.NewThematicBreakParser(), 200),
+			util.Prioritized(parser.NewListParser(), 300),
+			util.Prioritized(parser.NewListItemParser(), 400),
+			util.Prioritized(parser.NewCodeBlockParser(), 500),
+			util.Prioritized(parser.NewATXHeadingParser(), 600),
+			util.Prioritized(parser.NewFencedCodeBlockParser(), 700),
+			util.Prioritized(parser.NewHTMLBlockParser(), 900),
+			util.Prioritized(parser.NewParagraphParser(), 1000),
+		)),
+		heading:    regexp.MustCompile(`(?i)^\**step[\s\p{Zs}]*(\d{1,6})\**(?:[\s\p{Zs}]*[:：–—)]|[\s\p{Zs}]+-|\.(?:\s|$)|$)(.*)$`),
+		nearMiss:   regexp.MustCompile(`(?i)^\W*step[\s\p{Zs}]*\d`),
+		tag:        regexp.MustCompile(`(?i)\[\s*(skill|mcp[_ -]tool|depends[_ -]on)\s*:([^\[\]]*)\]`),
+		field:      regexp.MustCompile(`(?i)^(?:\*\*(agent|skill|tools|kind|condition|on[_ ]?reject|depends[_ ]on)(?:\*\*\s*:|:\*\*)|(depends[_ ]on):)(.*)$`),
+		identifier: regexp.MustCompile(`^[a-z][a-z0-9_-]*$`),
+	}
+})
+
+// maxNesting bounds a line's list markers and indentation, on which Markdown parsing is quadratic.
+const maxNesting = 400
+
+// blocks parses a body's block structure. It returns nil if the nesting is past the limit.
+func blocks(source []byte) ast.Node {
+	for line := range bytes.Lines(source) {
+		if rest := bytes.TrimLeft(line, " \t-+*.)0123456789"); bytes.Count(line[:len(line)-len(rest)], []byte(" "))+
+			4*bytes.Count(line[:len(line)-len(rest)], []byte("\t")) > maxNesting {
+			return nil
+		}
+	}
+	return grammar().blocks.Parse(text.NewReader(source))
+}
+
+func firstParagraph(body string) string {
+	source := []byte(body)
+	if root := blocks(source); root != nil {
+		for node := root.FirstChild(); node != nil; node = node.NextSibling() {
+			if node.Kind() == ast.KindParagraph {
+				first, _ := ontology.Clip(strings.Join(strings.Fields(string(node.Lines().Value(source))), " "), 1024)
+				return first
+			}
+		}
+	}
+	return ""
+}
+
+// section is the part of a body under one step heading.
+type section struct {
+	step   Step
+	values map[string][]string // by the slug of a tag or, after "**", of a field
+	task   strings.Builder
+	from   int // where the text that is not yet in task starts
+}
+
+func (r *reader) steps(body string, line int) []Step {
+	source := []byte(body)
+	root := blocks(source)
+	if root == nil {
+		r.refuse(line, "a line is indented or nested by more than the limit of %d columns", maxNesting)
+		return nil
+	}
+	var steps []Step
+	var open *section
+	counted := 0
+	for node := root.FirstChild(); node != nil; node = node.NextSibling() {
+		heading, ok := node.(*ast.Heading)
+		if !ok || heading.Lines().Len() == 0 {
+			open.readFields(node, source)
+			continue
+		}
+		segment := heading.Lines().At(0)
+		line += bytes.Count(source[counted:segment.Start], []byte("\n"))
+		counted = segment.Start
+		title := string(segment.Value(source))
+		match := grammar().heading.FindStringSubmatch(title)
+		if heading.Level > 3 && open != nil {
+			continue
+		}
+		start, end := lineAround(source, segment.Start)
+		if open != nil {
+			steps, open = append(steps, r.finish(open, source[:start])), nil
+		}
+		switch {
+		case heading.Level == 3 && match != nil && len(steps) == ontology.MaxSteps:
+			r.refuse(line, "the workflow has more than the limit of %d steps", ontology.MaxSteps)
+			return nil
+		case heading.Level == 3 && match != nil:
+			open = newSection(match[1], match[2], line, end)
+		case grammar().nearMiss.MatchString(title):
+			r.warn(line, "this heading is not read as a step: write it as \"### Step N: title\"")
+		}
+	}
+	if open != nil {
+		steps = append(steps, r.finish(open, source))
+	}
+	if len(steps) == 0 {
+		r.refuse(1, "the workflow has no \"### Step N: title\" heading; if it is a plain skill, set skill_type: skill")
+	}
+	return steps
+}
+
+// lineAround returns the bounds of the line that holds offset, with its newline.
+func lineAround(source []byte, offset int) (start, end int) {
+	start = bytes.LastIndexByte(source[:offset], '\n') + 1
+	if length := bytes.IndexByte(source[offset:], '\n'); length >= 0 {
+		return start, offset + length + 1
+	}
+	return start, len(source)
+}
+
+func newSection(number, title string, line, from int) *section {
+	s := &section{values: map[string][]string{}, from: from}
+	s.step.Number, _ = strconv.Atoi(number) // the pattern admits six digits at most
+	s.step.Line = line
+	for _, tag := range grammar().tag.FindAllStringSubmatch(title, -1) {
+		key := ontology.Slug(tag[1])
+		s.values[key] = append(s.values[key], tag[2])
+	}
+	s.step.Title = strings.Trim(strings.Join(strings.Fields(grammar().tag.ReplaceAllString(title, " ")), " "), "*` ")
+	return s
+}
+
+// readFields takes the field lines out of a block's prose. A nil section, outside any step, has none.
+func (s *section) readFields(block ast.Node, source []byte) {
+	if s == nil {
+		return
+	}
+	_ = ast.Walk(block, func(node ast.Node, entering bool) (ast.WalkStatus, error) { // the walker returns no error
+		if !entering || node.Kind() != ast.KindParagraph && node.Kind() != ast.KindTextBlock {
+			return ast.WalkContinue, nil
+		}
+		for _, segment := range node.Lines().Sliced(0, node.Lines().Len()) {
+			match := grammar().field.FindStringSubmatch(strings.TrimSpace(string(segment.Value(source))))
+			if match == nil {
+				continue
+			}
+			key := "**" + strings.ReplaceAll(ontology.Slug(match[1]+match[2]), "_", "")
+			s.values[key] = append(s.values[key], match[3])
+			start, end := lineAround(source, segment.Start)
+			s.task.Write(source[s.from:max(s.from, start)])
+			s.from = end
+		}
+		return ast.WalkSkipChildren, nil
+	})
+}
+
+// name returns the first value under key: what its backticks hold, if it has any.
+func (s *section) name(key string) string {
+	if len(s.values[key]) == 0 {
+		return ""
+	}
+	if parts := strings.Split(s.values[key][0], "`"); len(parts) > 2 {
+		return strings.TrimSpace(parts[1])
+	}
+	return strings.TrimSpace(s.values[key][0])
+}
+
+func (s *section) list(keys ...string) []string {
+	var all []string
+	for _, key := range keys {
+		all = append(all, commaList(strings.Join(s.values[key], ","))...)
+	}
+	return all
+}
+
+// tools returns the names in the step's Tools lines: those in backticks, if there are any.
+func (s *section) tools() []string {
+	var names []string
+	for _, value := range s.values["**tools"] {
+		parts := strings.Split(value, "`")
+		for i, part := range parts {
+			if i%2 == 1 || len(parts) == 1 && !isNone(part) {
+				names = append(names, commaList(part)...)
+			}
+		}
+	}
+	return names
+}
+
+func isNone(text string) bool { return ontology.Slug(text) == "none" }
+
+// finish makes the step of a section that ends where source does.
+func (r *reader) finish(s *section, source []byte) Step {
+	step := s.step
+	s.task.Write(source[min(s.from, len(source)):])
+	step.Task = strings.TrimSpace(strings.TrimSuffix(strings.TrimSpace(s.task.String()), "\n---"))
+	step.Tools = append(s.list("mcp_tool"), s.tools()...)
+	step.declared = s.list("depends_on", "**dependson")
+	step.onReject, step.condition = s.name("**onreject"), ontology.Slug(s.name("**condition"))
+	switch kind := strings.ToLower(s.name("**kind")); kind {
+	case "gate", "approval":
+		step.Gate = true
+	case "", "task":
+	default:
+		r.refuse(step.Line, "step %d has the kind %q: use task, gate or approval", step.Number, kind)
+	}
+	identifier := grammar().identifier.FindString(step.Title)
+	for _, candidate := range []struct {
+		name string
+		from Source
+	}{
+		{s.name("skill"), FromSkillTag},
+		{s.name("**skill"), FromSkillField},
+		{s.name("mcp_tool"), FromTool},
+		{identifier, FromTitle},
+		{s.name("**agent"), FromAgentField},
+		{cmp.Or(ontology.SkillSlug(step.Title), "step-"+strconv.Itoa(step.Number)), FromTitle},
+	} {
+		if candidate.name != "" {
+			step.Target, step.TargetFrom = candidate.name, candidate.from
+			break
+		}
+	}
+	return step
+}
