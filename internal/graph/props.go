@@ -45,3 +45,12 @@ func (p Props) Float(name string) float64 {
 	}
 	return float64(p.Int(name))
 }
+
+// Strings is for stores: it turns a decoded list into a property's value.
+func Strings(list []any) []string {
+	values := make([]string, len(list))
+	for i, value := range list {
+		values[i], _ = value.(string)
+	}
+	return values
+}

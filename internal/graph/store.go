@@ -45,6 +45,12 @@ type Node struct {
 // Text is what a node is found by. A word counts most in Name and least in Body.
 type Text struct{ Name, Description, Body string }
 
+// The weights of a match in a Text's name and body, where its description has 1.
+const (
+	NameWeight = 2.0
+	BodyWeight = 0.3
+)
+
 // Edge is an edge. There is at most one of a type from one node to another.
 type Edge struct {
 	From  string
@@ -53,9 +59,9 @@ type Edge struct {
 	Props Props
 }
 
-// Query selects nodes, in the order of Node.Order and then of id.
+// Query selects nodes, in the order of Node.Order. Ties come in a stable order.
 type Query struct {
-	// Label is empty for every node, which then come in the order of their ids.
+	// Label is empty for every node, and ids then stand in for Node.Order.
 	Label ontology.Label
 	// Where holds strings, numbers or booleans that properties must equal. It
 	// is a filter, not an index.
