@@ -2,9 +2,12 @@ package config
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 )
 
 const (
@@ -51,4 +54,50 @@ func xdgFolder(variable, fallback string) (string, error) {
 		return "", fmt.Errorf("no home folder: pass --home or set TIDEMARK_HOME: %w", err)
 	}
 	return filepath.Join(user, fallback, folder), nil
+}
+
+// Replace writes a file of the data folder in one durable step, with mode 0600.
+func (h Home) Replace(name string, data []byte) error { return h.write(name, data, os.Rename) }
+
+// Secret returns the lines of a file of the data folder. If there is none, it
+// stores what generate returns; of processes that race, all get the same secret.
+func (h Home) Secret(name string, generate func() string) ([]string, error) {
+	path := filepath.Join(h.Data, name)
+	data, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		if err = h.write(name, []byte(generate()+"\n"), os.Link); err == nil || errors.Is(err, fs.ErrExist) {
+			data, err = os.ReadFile(path)
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	lines := strings.Fields(string(data))
+	if len(lines) == 0 {
+		return nil, fmt.Errorf("%s is empty", path)
+	}
+	return lines, nil
+}
+
+func (h Home) write(name string, data []byte, place func(from, to string) error) error {
+	if err := os.MkdirAll(h.Data, 0o700); err != nil {
+		return err
+	}
+	draft, err := os.CreateTemp(h.Data, "."+name+"-")
+	if err != nil {
+		return err
+	}
+	defer os.Remove(draft.Name())
+	_, err = draft.Write(data)
+	if err := errors.Join(err, draft.Sync(), draft.Close()); err != nil {
+		return err
+	}
+	if err := place(draft.Name(), filepath.Join(h.Data, name)); err != nil {
+		return err
+	}
+	dir, err := os.Open(h.Data)
+	if err != nil {
+		return err
+	}
+	return errors.Join(dir.Sync(), dir.Close())
 }

@@ -38,8 +38,8 @@ func tuning() dc.StaticClient {
 		dc.PersistenceHealthSignalAggregationEnabled.Key(): false,
 		dc.HistoryHealthSignalMetricsEnabled.Key():         false,
 
-		// Only replication between clusters reads the transition history.
-		dc.EnableTransitionHistory.Key(): false,
+		// Nothing is stored outside, so no history need be searched for references.
+		dc.ExternalPayloadsEnabled.Key(): false,
 
 		// One connection serves them all, so more goroutines would only wait.
 		dc.TransferProcessorSchedulerWorkerCount.Key():    64,
