@@ -69,3 +69,41 @@ type Decision struct {
 	// Except lists the indexes of batch items that an approval leaves out.
 	Except []int `json:"except,omitempty"`
 }
+
+// WithoutContent returns a copy without arguments, and with a gate's question replaced. Nil stays nil.
+func (r *ApprovalRequest) WithoutContent() *ApprovalRequest {
+	if r == nil {
+		return nil
+	}
+	bare := *r
+	bare.Arguments, bare.Items = nil, nil
+	if r.Kind == RequestGate {
+		bare.Reason = "The gate " + r.Step + " waits for a decision."
+	}
+	return &bare
+}
+
+// Check refuses a decision that does not answer this kind of request.
+func (r *ApprovalRequest) Check(d Decision) error {
+	resolves := d.Verdict == VerdictDone || d.Verdict == VerdictAgain || d.Verdict == VerdictFail
+	switch {
+	case r.Kind == RequestUnknown && !resolves:
+		return Failf(CodeInvalid, "%s asks about an unknown outcome: resolve it as done, again or fail", r.ApprovalID)
+	case r.Kind != RequestUnknown && d.Verdict != VerdictApproved && d.Verdict != VerdictRejected:
+		return Failf(CodeInvalid, "%s asks for an approval: approve or reject it", r.ApprovalID)
+	case d.Result != "" && d.Verdict != VerdictDone:
+		return Failf(CodeInvalid, "a result goes only with done")
+	case len(d.Except) > 0 && d.Verdict != VerdictApproved:
+		return Failf(CodeInvalid, "except goes only with an approval")
+	}
+	listed := make(map[int]bool, len(r.Items))
+	for _, item := range r.Items {
+		listed[item.Index] = true
+	}
+	for _, index := range d.Except {
+		if !listed[index] {
+			return Failf(CodeInvalid, "%s lists no item %d", r.ApprovalID, index)
+		}
+	}
+	return nil
+}

@@ -109,3 +109,12 @@ func Text(value json.RawMessage) string {
 	}
 	return string(value)
 }
+
+// WithoutContent returns a copy that is safe in Temporal's history.
+func (e *Envelope) WithoutContent() *Envelope {
+	bare := *e
+	bare.Output, bare.OutputTruncated, bare.Resolution.Why = "", false, ""
+	bare.Error = e.Error.WithoutContent()
+	bare.ApprovalRequest = e.ApprovalRequest.WithoutContent()
+	return &bare
+}

@@ -1,0 +1,144 @@
+// Package journal is a run's encrypted working memory: its plan, each model turn
+// and tool call, its requests, and the outbox of its provenance. One set of
+// queries serves SQLite and PostgreSQL.
+//
+// Every change to a run is one transaction that holds the run's row, so changes
+// to one run are serial and each advances its position.
+package journal
+
+import (
+	"context"
+	"database/sql"
+	"embed"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/url"
+	"os"
+	"sync/atomic"
+	"time"
+
+	lru "github.com/hashicorp/golang-lru/v2"
+	_ "github.com/jackc/pgx/v5/stdlib" // registers "pgx"
+	"github.com/pressly/goose/v3"
+	"github.com/pressly/goose/v3/lock"
+	_ "modernc.org/sqlite" // registers "sqlite"
+
+	"github.com/tidemark-run/tidemark/internal/seal"
+	"github.com/tidemark-run/tidemark/ontology"
+)
+
+// Errors that tell an attempt to stop, or to look again.
+var (
+	ErrClosed       = errors.New("the run is closed")
+	ErrStale        = errors.New("a later attempt has taken over the step")
+	ErrResultExists = errors.New("the call already has a result")
+)
+
+//go:embed migrations/*.sql
+var migrations embed.FS
+
+// Journal is safe for concurrent use.
+type Journal struct {
+	db       database
+	keys     *seal.Keyring
+	boxes    *lru.Cache[ontology.RunID, *seal.Box]
+	watchers watchers
+	notices  atomic.Bool
+}
+
+// OpenSQLite opens or creates the journal in a file.
+func OpenSQLite(ctx context.Context, path string, keys *seal.Keyring) (*Journal, error) {
+	// SQLite would make the file world-readable. An existing one must not be opened
+	// here: closing it would drop this process's locks on it.
+	if file, err := os.OpenFile(path, os.O_CREATE|os.O_EXCL, 0o600); err == nil {
+		_ = file.Close()
+	} else if !errors.Is(err, fs.ErrExist) {
+		return nil, fmt.Errorf("open the journal: %w", err)
+	}
+	pragmas := url.Values{"_pragma": {
+		"busy_timeout(10000)", "journal_mode(WAL)", "synchronous(FULL)", "secure_delete(FAST)",
+		"temp_store(MEMORY)", "cache_size(-8000)", "wal_autocheckpoint(4000)",
+	}}
+	pool, err := sql.Open("sqlite", "file:"+(&url.URL{Path: path}).EscapedPath()+"?"+pragmas.Encode())
+	if err != nil {
+		return nil, fmt.Errorf("open the journal: %w", err)
+	}
+	return open(ctx, pool, keys, goose.DialectSQLite3, newSQLite)
+}
+
+// OpenPostgres opens or creates the journal in a PostgreSQL database that several workers may share.
+func OpenPostgres(ctx context.Context, url string, keys *seal.Keyring) (*Journal, error) {
+	pool, err := sql.Open("pgx", url)
+	if err != nil {
+		return nil, fmt.Errorf("open the journal: %w", err)
+	}
+	locker, err := lock.NewPostgresSessionLocker(lock.WithLockTimeout(1, 300))
+	if err != nil {
+		return nil, errors.Join(err, pool.Close())
+	}
+	return open(ctx, pool, keys, goose.DialectPostgres, newPostgres, goose.WithSessionLocker(locker))
+}
+
+func open(ctx context.Context, pool *sql.DB, keys *seal.Keyring, dialect goose.Dialect,
+	connect func(context.Context, *sql.DB) (database, error), options ...goose.ProviderOption,
+) (*Journal, error) {
+	j := &Journal{keys: keys}
+	j.boxes, _ = lru.New[ontology.RunID, *seal.Box](4096) // fails only for a size below 1
+	err := migrate(ctx, pool, dialect, options)
+	if err == nil {
+		j.db, err = connect(ctx, pool)
+	}
+	if err != nil {
+		return nil, errors.Join(fmt.Errorf("open the journal: %w", err), pool.Close())
+	}
+	if err := j.checkKeys(ctx); err != nil {
+		return nil, errors.Join(err, j.Close())
+	}
+	return j, nil
+}
+
+func migrate(ctx context.Context, pool *sql.DB, dialect goose.Dialect, options []goose.ProviderOption) error {
+	files, err := fs.Sub(migrations, "migrations")
+	if err != nil {
+		return err
+	}
+	provider, err := goose.NewProvider(dialect, pool, files, append(options, goose.WithTableName("journal_version"))...)
+	if err != nil {
+		return err
+	}
+	if _, err := provider.Up(ctx); err != nil {
+		return err
+	}
+	stored, known, err := provider.GetVersions(ctx)
+	if err == nil && stored > known {
+		return fmt.Errorf("its format is version %d and this Tidemark knows up to %d: upgrade Tidemark", stored, known)
+	}
+	return err
+}
+
+// Ping reports whether the database answers.
+func (j *Journal) Ping(ctx context.Context) error {
+	_, err := one(j.db.reader(ctx), scanValue[int], `SELECT 1`)
+	return err
+}
+
+// Close releases the database.
+func (j *Journal) Close() error { return j.db.close() }
+
+// micros is a time as the database holds it.
+type micros int64
+
+func toMicros(t time.Time) micros {
+	if t.IsZero() {
+		return 0
+	}
+	return micros(t.UnixMicro())
+}
+
+func (m micros) time() time.Time {
+	if m == 0 {
+		return time.Time{}
+	}
+	return time.UnixMicro(int64(m)).UTC()
+}

@@ -1,0 +1,127 @@
+package journal
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/tidemark-run/tidemark/ontology"
+)
+
+const (
+	defaultPage = 50
+	maxPage     = 1000
+)
+
+// cursor is a place in a list that is ordered by time and id.
+type cursor struct {
+	at micros
+	id string
+}
+
+func (c cursor) String() string { return fmt.Sprintf("%d.%s", c.at, c.id) }
+
+func cursorAt(t time.Time, id string) string { return cursor{toMicros(t), id}.String() }
+
+func parseCursor(text string, start micros) (cursor, error) {
+	if text == "" {
+		return cursor{at: start}, nil
+	}
+	at, id, _ := strings.Cut(text, ".")
+	n, err := strconv.ParseInt(at, 10, 64)
+	if err != nil || strings.ContainsRune(id, 0) {
+		return cursor{}, ontology.Failf(ontology.CodeInvalid, "%q is not a cursor of this list", text)
+	}
+	return cursor{micros(n), id}, nil
+}
+
+func pageSize(limit int) int {
+	if limit <= 0 {
+		return defaultPage
+	}
+	return min(limit, maxPage)
+}
+
+// Audience limits a list to what one caller may read: within a tenant, the
+// caller's own runs and those whose name matches a pattern.
+type Audience struct {
+	Tenant, Owner string
+	// Names are patterns in which * matches any characters.
+	Names []string
+}
+
+// conditions builds a WHERE clause with numbered parameters.
+type conditions struct {
+	clauses []string
+	args    []any
+}
+
+func (c *conditions) param(value any) string {
+	c.args = append(c.args, value)
+	return "$" + strconv.Itoa(len(c.args))
+}
+
+func (c *conditions) add(clause string) { c.clauses = append(c.clauses, clause) }
+func (c *conditions) String() string    { return strings.Join(c.clauses, " AND ") }
+
+var globToLike = strings.NewReplacer(`\`, `\\`, `%`, `\%`, `_`, `\_`, `*`, `%`)
+
+// Runs lists runs, newest first. A nil audience reads all of them.
+func (j *Journal) Runs(ctx context.Context, filter ontology.RunFilter, audience *Audience) (runs []*Run, next string, err error) {
+	from, err := parseCursor(filter.Cursor, math.MaxInt64)
+	if err != nil {
+		return nil, "", err
+	}
+	var where conditions
+	where.add(`(created_at, id) < (` + where.param(from.at) + `, ` + where.param(from.id) + `)`)
+	if filter.Status != "" {
+		where.add(`status = ` + where.param(filter.Status))
+	}
+	if filter.Workflow != "" {
+		where.add(`name = ` + where.param(filter.Workflow))
+	}
+	if audience != nil {
+		readable := `owner = ` + where.param(audience.Owner)
+		for _, name := range audience.Names {
+			readable += ` OR name LIKE ` + where.param(globToLike.Replace(name)) + ` ESCAPE '\'`
+		}
+		where.add(`tenant = ` + where.param(audience.Tenant) + ` AND (` + readable + `)`)
+	}
+	size := pageSize(filter.Limit)
+	query := `SELECT ` + runColumns + ` FROM runs WHERE ` + where.String() + ` ORDER BY created_at DESC, id DESC LIMIT ` + where.param(size+1)
+	if runs, err = all(j.db.reader(ctx), scanRun, query, where.args...); len(runs) > size {
+		runs, next = runs[:size], cursorAt(runs[size-1].CreatedAt, string(runs[size-1].ID))
+	}
+	return runs, next, err
+}
+
+// Backlog counts what is under way or undelivered.
+type Backlog struct {
+	Running, Waiting int
+	// Requests are pending; Timers are those of them that expire.
+	Requests, Timers int
+	Records, Notices int
+}
+
+// Backlog serves metrics, and tells an idle engine whether it may exit.
+func (j *Journal) Backlog(ctx context.Context) (b Backlog, err error) {
+	for _, count := range []struct {
+		into *int
+		from string
+	}{
+		{&b.Running, `runs WHERE status = 'running'`},
+		{&b.Waiting, `runs WHERE status = 'waiting'`},
+		{&b.Requests, `requests WHERE status = 'pending'`},
+		{&b.Timers, `requests WHERE status = 'pending' AND expires_at > 0`},
+		{&b.Records, `records WHERE state = 1`},
+		{&b.Notices, `notices`},
+	} {
+		if *count.into, err = one(j.db.reader(ctx), scanValue[int], `SELECT COUNT(*) FROM `+count.from); err != nil {
+			return b, err
+		}
+	}
+	return b, nil
+}
