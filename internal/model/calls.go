@@ -47,27 +47,33 @@ func (s *callSet) add(f fragment, whole bool) {
 		return
 	}
 	call := cmp.Or(s.byKey[callKey{f.Index, f.ID}], s.byKey[callKey{index: f.Index}])
-	if n := len(s.list); call == nil && n > 0 && name == "" && id == "" && (f.Index == "" || !s.list[n-1].closed()) {
+	if n := len(s.list); n > 0 && name == "" && (id == "" || id == s.list[n-1].id) && (f.Index == "" || call == nil && !s.list[n-1].closed()) {
 		call = s.list[n-1] // the index is missing, or counts fragments
 	}
+	otherID := call != nil && id != "" && call.id != "" && id != call.id
+	begins := arguments == "" || arguments[0] == '{'
 
 	switch {
 	case call == nil || whole:
 		call = s.open(nil)
 	case name == "":
-		if id != "" && call.id != "" && id != call.id && call.closed() && !strings.HasSuffix(arguments, "}") {
+		switch {
+		case !begins || !call.closed():
+		case otherID && arguments == "":
 			call = s.open(nil) // its name is yet to come
-		} else if arguments != "" && arguments[0] == '{' && string(call.arguments) == "{}" {
-			call.arguments = nil // that was a placeholder
+		case arguments == "{}" || arguments == string(call.arguments):
+			return // a placeholder, or the whole once more
+		case arguments != "" && string(call.arguments) == "{}":
+			call.arguments = nil
 		}
 	case call.name == "":
-	case id != "" && call.id != "" && id != call.id:
+	case otherID && (begins || name != call.name):
 		call = s.open(nil)
 	case name != call.name && len(call.arguments) == 0 && !s.offered(call.name) && !s.offered(name) && len(call.name) < maxFunctionName:
 		name = call.name + name // the name itself comes in pieces
 	case name != call.name:
 		call = s.open(nil)
-	case (arguments == "" || arguments[0] == '{') && call.closed():
+	case begins && call.closed():
 		call = s.open(call)
 	}
 	call.id, call.name = cmp.Or(call.id, id), cmp.Or(name, call.name)

@@ -82,13 +82,25 @@ func (c *Conversation) encode(s style) int {
 }
 
 // appendMessages adds the encoded messages to parts, with commas between them.
-func (c *Conversation) appendMessages(parts [][]byte) [][]byte {
+// With merge, neighbouring system and user texts become one user message.
+func (c *Conversation) appendMessages(parts [][]byte, merge bool) [][]byte {
 	comma := []byte(",")
+	var texts []string
 	var galleries [][]byte // held back: nothing may come between the results of one turn
 	for i := range c.entries {
 		e := &c.entries[i]
 		if e.Role != RoleTool {
 			parts, galleries = append(parts, galleries...), nil
+		}
+		if merge && e.isPrompt() {
+			texts = append(texts, e.Content)
+			if len(texts) == 1 && i > 0 {
+				parts = append(parts, comma)
+			}
+			if i+1 == len(c.entries) || !c.entries[i+1].isPrompt() {
+				parts, texts = append(parts, o.JSON(wireMessage{Role: RoleUser, Content: strings.Join(texts, "\n\n")})), nil
+			}
+			continue
 		}
 		if i > 0 {
 			parts = append(parts, comma)
@@ -99,6 +111,10 @@ func (c *Conversation) appendMessages(parts [][]byte) [][]byte {
 		}
 	}
 	return append(parts, galleries...)
+}
+
+func (e *entry) isPrompt() bool {
+	return e.Role != RoleAssistant && e.Role != RoleTool && len(e.Images) == 0
 }
 
 type wireMessage struct {

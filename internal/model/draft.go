@@ -22,10 +22,12 @@ const (
 	noImages
 	noStream
 	noFormat
+	// noSystem is a chat template that wants user and assistant strictly in turn.
+	noSystem
 )
 
 // lasting quirks are a server's own. The others may come from one request's content.
-const lasting = noStreamOptions | noPriority | noReasoning | noStream
+const lasting = noStreamOptions | noPriority | noReasoning | noStream | noSystem
 
 // refusedBy gives the words by which a server refuses each part.
 var refusedBy = []struct {
@@ -38,6 +40,7 @@ var refusedBy = []struct {
 	{noReasoning, []string{"reasoning"}},
 	{noImages, []string{"image", "multimodal", "multi-modal"}},
 	{noStream, []string{"with stream", "streaming is not", "not support stream", "'stream'"}},
+	{noSystem, []string{"must alternate", "system role", "system messages are not"}},
 }
 
 // ownFields are the request's fields that extra_body may not set.
@@ -56,7 +59,7 @@ type draft struct {
 // draft fits the conversation to the window and encodes the request.
 func (r *route) draft(q *Request, server served, without quirks) *draft {
 	c := q.Conversation
-	d := &draft{window: cmp.Or(server.window, c.ceiling)}
+	d := &draft{window: cmp.Or(server.window, c.ceiling), uses: noSystem &^ without}
 	if q.Format == nil {
 		d.tools = c.encodedTools()
 	}
@@ -77,7 +80,7 @@ func (r *route) draft(q *Request, server served, without quirks) *draft {
 	if d.tools != nil {
 		parts = append(parts, []byte(`,"tools":`), d.tools)
 	}
-	parts = c.appendMessages(append(parts, []byte(`,"messages":[`)))
+	parts = c.appendMessages(append(parts, []byte(`,"messages":[`)), without&noSystem != 0)
 	tail := []byte("]")
 	for _, key := range slices.Sorted(maps.Keys(fields)) {
 		if value := fields[key]; string(value) != "null" && !slices.Contains(ownFields, key) {

@@ -37,7 +37,7 @@ var (
 	}
 	saysNoTools  = []string{"enable-auto-tool-choice", "tool-call-parser", "--jinja", "does not support tools", "tools are not supported"}
 	saysBadCall  = []string{"failed to parse tool call", "error parsing tool call", "tool_use_failed", "failed to parse input at pos", "does not match the expected"}
-	saysTemplate = []string{"jinja", "chat template", "roles must alternate", "image input is not supported"}
+	saysTemplate = []string{"jinja", "chat template", "roles must alternate", "system role", "image input is not supported"}
 )
 
 func (e *Error) says(words ...string) bool {

@@ -1,6 +1,7 @@
 package model
 
 import (
+	"encoding/json"
 	"regexp"
 	"strings"
 	"sync"
@@ -45,10 +46,11 @@ var markups = []markup{
 var (
 	code = pattern("(?s)```.*?```|`[^`\n]*`")
 	// payload is how a call goes on after its opener. Prose about the opener goes on with a word and a space.
-	payload = pattern(`^(\s*[{\[<"]|\s*[\w.:-]+([{\[(<>]|\s+[{<]|\s*$)|\w+\s+json)`)
+	payload = pattern(`^(\s*([{\["]|<[^/])|\s*[\w.:-]+([{\[(<>]|\s+(\{|<[^/]))|\n?[\w.:-]+$|\w+\s+json)`)
 	// bareCall is a call with no markup, as JSON or as Python; its one matching group is the name.
 	bareCall = pattern(`^\[?\s*(?:\{\s*(?:"(?:type|id)"\s*:\s*"[^"]*"\s*,\s*)*(?:"function"\s*:\s*\{\s*)?` +
-		`"(?:name|tool|function)"\s*:\s*"([\w-]+)"\s*,\s*"(?:arguments|parameters|args)"|([\w-]+)\((?:\)|\w+\s*=|\{))`)
+		`"(?:name|tool|function)"\s*:\s*"([\w-]+)"\s*,\s*"(?:arguments|parameters|args)"|` +
+		`\{\s*"arguments"\s*:(?s:.*)"name"\s*:\s*"([\w-]+)"|([\w-]+)\((?:\)\]?$|\w+\s*=|\{))`)
 )
 
 func pattern(source string) func() *regexp.Regexp {
@@ -72,6 +74,9 @@ func findLeak(text string, tools []Tool) (leak, bool) {
 		}
 		text = body
 	}
+	if strings.HasPrefix(text, "{") && json.Valid([]byte(text)) { // markup in it is inside a string
+		return leak{last: true}, isBareCall(text, tools)
+	}
 	if strings.Contains(text, "`") {
 		text = code().ReplaceAllLiteralString(text, "code.")
 	}
@@ -79,7 +84,7 @@ func findLeak(text string, tools []Tool) (leak, bool) {
 	lastLine := text[strings.LastIndexByte(text, '\n')+1:]
 
 	for _, m := range markups {
-		if len(lastLine) >= 6 && lastLine[0] != 'f' && strings.HasPrefix(m.opener, lastLine) {
+		if len(lastLine) >= 6 && !nameRune(rune(lastLine[0])) && strings.HasPrefix(m.opener, lastLine) {
 			return leak{last: true}, true // cut inside the opener
 		}
 		for rest := text; ; {
@@ -90,19 +95,22 @@ func findLeak(text string, tools []Tool) (leak, bool) {
 			rest, before = after, strings.TrimRight(before, " \t")
 			near := after[:min(len(after), 200)]
 			ownLine := before == "" || strings.HasSuffix(before, "\n")
-			afterSentence := ownLine || strings.ContainsAny(before[len(before)-1:], ".:!")
-			if after == "" && afterSentence ||
-				payload().MatchString(near) && (ownLine || afterSentence && last || namesTool(near, tools)) {
+			if after == "" && (ownLine || strings.ContainsAny(before[len(before)-1:], ".:!")) ||
+				payload().MatchString(near) && (ownLine || last || namesTool(near, tools)) {
 				return leak{m.parser, last}, true
 			}
 		}
 	}
-	for _, candidate := range []string{text, lastLine, text[strings.LastIndex(text, "\n{")+1:]} {
-		if name := bareCall().FindStringSubmatch(candidate[:min(len(candidate), 300)]); last && name != nil && namesTool(name[1]+name[2], tools) {
-			return leak{last: true}, true
-		}
+	if strings.HasSuffix(text, "\n</tool_call>") || strings.HasSuffix(text, "}</tool_call>") { // the parser took only the opener
+		return leak{"hermes", true}, true
 	}
-	return leak{}, false
+	return leak{last: true}, last &&
+		(isBareCall(text, tools) || isBareCall(lastLine, tools) || isBareCall(text[strings.LastIndex(text, "\n{")+1:], tools))
+}
+
+func isBareCall(text string, tools []Tool) bool {
+	name := bareCall().FindStringSubmatch(text[:min(len(text), 1000)])
+	return name != nil && namesTool(strings.Join(name[1:], ""), tools)
 }
 
 // wholeFence returns the inside of a text that is one fenced block and nothing else.

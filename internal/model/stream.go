@@ -150,7 +150,7 @@ func (a *answer) readPlain(in io.Reader) error {
 
 func (a *answer) readEvents(in *bufio.Reader, progress func()) error {
 	var line, data []byte
-	failing := false // inside an event named "error"
+	var kind string // of the current event
 	for !a.done {
 		part, err := in.ReadSlice('\n')
 		if line = append(line, part...); len(line)+len(data) > maxReplyBytes {
@@ -166,12 +166,14 @@ func (a *answer) readEvents(in *bufio.Reader, progress func()) error {
 
 		switch string(field) {
 		case "event":
-			failing = string(value) == "error"
+			kind = string(value)
 		case "error": // older llama.cpp
 			return serverError(value)
 		case "data":
-			if failing {
+			if kind == "error" {
 				return serverError(value)
+			} else if kind == "ping" {
+				break
 			}
 			// An event's data may span lines, and some servers leave out the blank
 			// line after it, so its first line is tried at once and the rest at its end.
@@ -189,6 +191,9 @@ func (a *answer) readEvents(in *bufio.Reader, progress func()) error {
 				return failure
 			}
 			data = data[:0]
+		}
+		if blank {
+			kind = ""
 		}
 		if err != nil && a.finish == "" && !a.done {
 			return cut(err)
