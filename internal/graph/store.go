@@ -72,7 +72,7 @@ type Query struct {
 	// Limit defaults to DefaultLimit.
 	Limit      int
 	Properties []string
-	// Whole also reads each node's Order, Text and Vector.
+	// Whole also reads each node's Order, Text and Vector. Text may have lost its case and punctuation.
 	Whole bool
 }
 

@@ -11,6 +11,9 @@ import (
 // MaxWords is how many of a text's words a search uses.
 const MaxWords = 48
 
+// maxWordBytes is the longest token that Lucene keeps whole.
+const maxWordBytes = 255
+
 var stopWords = sync.OnceValue(func() []string {
 	return slices.Sorted(strings.FieldsSeq(`a about am an and any are as at be been but by can could d did do does
 		for from had has have he her his how i if in into is it its just ll m me my no not of on or our please re s
@@ -24,7 +27,7 @@ var stopWords = sync.OnceValue(func() []string {
 func Words(text string) []string {
 	var words []string
 	for word := range strings.SplitSeq(ontology.Slug(text), "_") {
-		if _, stop := slices.BinarySearch(stopWords(), word); stop || word == "" || slices.Contains(words, word) {
+		if _, stop := slices.BinarySearch(stopWords(), word); stop || word == "" || len(word) > maxWordBytes || slices.Contains(words, word) {
 			continue
 		}
 		if words = append(words, word); len(words) == MaxWords {

@@ -62,7 +62,8 @@ func (r *Recorder) Verify(ctx context.Context, traceID string) (Verification, er
 		return Verification{}, err
 	}
 	steps := v.children[parent{traceID, o.HasRun}]
-	if err := v.load(ctx, r.store, graph.IDs(steps)...); err != nil {
+	stepIDs := slices.DeleteFunc(graph.IDs(steps), func(id string) bool { return id == traceID })
+	if err := v.load(ctx, r.store, stepIDs...); err != nil {
 		return Verification{}, err
 	}
 	if v.intact(root) {

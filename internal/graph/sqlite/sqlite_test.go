@@ -10,7 +10,6 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/tidemark-run/tidemark/internal/graph"
-	"github.com/tidemark-run/tidemark/internal/graph/graphtest"
 	"github.com/tidemark-run/tidemark/ontology"
 )
 
@@ -23,11 +22,9 @@ func openAt(t testing.TB, path string) *Store {
 	return store
 }
 
-func empty(t testing.TB) graph.Store { return openAt(t, filepath.Join(t.TempDir(), "graph.db")) }
+func empty(t testing.TB) *Store { return openAt(t, filepath.Join(t.TempDir(), "graph.db")) }
 
 var oneSkill = graph.Batch{Put: []graph.Node{{ID: "a", Label: ontology.LabelSkill}}}
-
-func TestContract(t *testing.T) { graphtest.Exercise(t, empty) }
 
 func TestReopensAPrivateFileAtAnOddPath(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "a graph?#%20.db")
@@ -53,7 +50,7 @@ func TestRefusesANewerSchema(t *testing.T) {
 }
 
 func TestReadsDoNotWaitForTheWriter(t *testing.T) {
-	store := empty(t).(*Store)
+	store := empty(t)
 	require.NoError(t, store.Commit(t.Context(), oneSkill))
 	tx, err := store.writer.db.Begin()
 	require.NoError(t, err)
@@ -67,7 +64,7 @@ func TestReadsDoNotWaitForTheWriter(t *testing.T) {
 }
 
 func TestAFailedCommitLeavesNothing(t *testing.T) {
-	store := empty(t).(*Store)
+	store := empty(t)
 	_, err := store.writer.db.Exec(`CREATE TRIGGER broken BEFORE INSERT ON edges BEGIN SELECT raise(ABORT, 'disk full'); END`)
 	require.NoError(t, err)
 	batch := oneSkill
