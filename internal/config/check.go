@@ -161,6 +161,7 @@ func (k *checker) stores() {
 	k.webURL(path{"temporal", "ui"}, t.UI)
 	k.tls(path{"temporal", "tls"}, t.TLS)
 	k.require(!t.Embedded() || t.APIKey == "" && t.UI == "" && t.TLS == TLS{}, path{"temporal"}, "needs address or profile for api_key, tls or ui")
+	k.require(!t.Plaintext || t.TLS == TLS{}, path{"temporal", "plaintext"}, "contradicts tls")
 	if u := k.Journal.URL; u != "" {
 		k.require(strings.HasPrefix(u, "postgres://") || strings.HasPrefix(u, "postgresql://"), path{"journal", "url"}, "must start with postgres://")
 	}

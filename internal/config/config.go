@@ -157,6 +157,8 @@ type Temporal struct {
 	TaskQueue string `json:"task_queue,omitempty"`
 	APIKey    string `json:"api_key,omitempty"`
 	TLS       TLS    `json:"tls,omitzero"`
+	// Plaintext sends the API key without TLS, which a key otherwise turns on.
+	Plaintext bool `json:"plaintext,omitempty"`
 	// Profile names a profile of the Temporal SDK's own configuration.
 	Profile string `json:"profile,omitempty"`
 	// UI is the base of links to the cluster's web UI.
