@@ -38,7 +38,7 @@ func (s *Store) Commit(ctx context.Context, batch graph.Batch) error {
 	if err := batch.Check(); err != nil {
 		return err
 	}
-	return s.call(ctx, func(ctx context.Context) error {
+	return s.call(ctx, commitLimit, func(ctx context.Context) error {
 		for _, node := range slices.Concat(batch.Create, batch.Put) {
 			if len(node.Vector) > 0 {
 				if err := s.prepareVectors(ctx, len(node.Vector)); err != nil {

@@ -10,6 +10,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"net/url"
 	"strings"
 	"sync"
@@ -27,8 +28,9 @@ const (
 	commonLabel = "Tidemark"
 	// connectLimit bounds a connection attempt, the retries of a transaction, and the wait in Open.
 	connectLimit = 3 * time.Second
-	// callLimit ends a call to a server that has gone silent.
-	callLimit = 2 * time.Minute
+	// readLimit and commitLimit end a call to a server that has gone silent.
+	readLimit   = 30 * time.Second
+	commitLimit = 2 * time.Minute
 )
 
 // Store is a graph in a Neo4j database. It reads from the leader, so that a
@@ -93,8 +95,8 @@ func (s *Store) Close() error {
 }
 
 // call runs work once the schema is in place, and gives its error a code.
-func (s *Store) call(ctx context.Context, work func(context.Context) error) error {
-	limited, cancel := context.WithTimeout(ctx, callLimit)
+func (s *Store) call(ctx context.Context, limit time.Duration, work func(context.Context) error) error {
+	limited, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	err := s.prepareSchema(limited)
 	if err == nil {
@@ -137,21 +139,37 @@ func (s *Store) query(ctx context.Context, statement string, args params) ([]*dr
 
 // read is query as a whole call.
 func (s *Store) read(ctx context.Context, statement string, args params) (records []*driver.Record, err error) {
-	err = s.call(ctx, func(ctx context.Context) error {
+	err = s.call(ctx, readLimit, func(ctx context.Context) error {
 		records, err = s.query(ctx, statement, args)
 		return err
 	})
 	return records, err
 }
 
-// transact runs work in a managed transaction, again after a deadlock or a lost connection.
+var errDeadlock = errors.New("deadlock")
+
+// transact runs work in a managed transaction, again after a lost connection or
+// a deadlock. Overlapping batches often deadlock, and the driver would wait a
+// second or more each time, so those are retried here.
 func (s *Store) transact(ctx context.Context, work func(*write)) error {
 	session := s.driver.NewSession(ctx, driver.SessionConfig{DatabaseName: s.database})
 	defer session.Close(ctx)
-	_, err := session.ExecuteWrite(ctx, func(tx driver.ManagedTransaction) (any, error) {
-		w := &write{ctx: ctx, store: s, tx: tx, fresh: map[string]bool{}}
-		work(w)
-		return nil, w.err
-	})
-	return err
+	for pause := 10 * time.Millisecond; ; pause = min(2*pause, time.Second) {
+		_, err := session.ExecuteWrite(ctx, func(tx driver.ManagedTransaction) (any, error) {
+			w := &write{ctx: ctx, store: s, tx: tx, fresh: map[string]bool{}}
+			work(w)
+			if refusal, ok := errors.AsType[*driver.Neo4jError](w.err); ok && refusal.Title() == "DeadlockDetected" {
+				return nil, errDeadlock
+			}
+			return nil, w.err
+		})
+		if !errors.Is(err, errDeadlock) {
+			return err
+		}
+		select {
+		case <-time.After(rand.N(pause)):
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
 }

@@ -44,7 +44,7 @@ func (s *Store) likeVector(ctx context.Context, search graph.Search, args params
 	}
 	statement := `CALL db.index.vector.queryNodes('<Common>` + vectorProperty(len(search.Vector)) + `', $k, $vector)` + bestOfLabels
 	limit := graph.Limit(search.Limit)
-	err = s.call(ctx, func(ctx context.Context) error {
+	err = s.call(ctx, readLimit, func(ctx context.Context) error {
 		if err := s.prepareVectors(ctx, len(search.Vector)); err != nil {
 			return err
 		}
