@@ -145,11 +145,20 @@ func (c *Catalog) List(ctx context.Context, kind Kind, cursor string, limit int)
 	return page, nil
 }
 
+// SplitName takes a prefix such as "skill:" off a name. The kind is empty if there is none.
+func SplitName(name string) (Kind, string) {
+	if prefix, rest, found := strings.Cut(name, ":"); found && slices.Contains(storedKinds, Kind(prefix)) {
+		return Kind(prefix), rest
+	}
+	return "", name
+}
+
 // Lookup returns the entry with a name. Where kinds share it, a prefix such as "skill:" picks one.
 func (c *Catalog) Lookup(ctx context.Context, name string) (Entry, error) {
-	kinds, only := storedKinds, Kind("")
-	if prefix, rest, found := strings.Cut(name, ":"); found && slices.Contains(storedKinds, Kind(prefix)) {
-		kinds, only, name = []Kind{Kind(prefix)}, Kind(prefix), rest
+	kinds := storedKinds
+	only, name := SplitName(name)
+	if only != "" {
+		kinds = []Kind{only}
 	}
 	ids := make([]string, len(kinds))
 	for i, kind := range kinds {

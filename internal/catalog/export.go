@@ -17,8 +17,8 @@ type Export struct {
 	Content string `json:"content"`
 }
 
-// Export writes an entry as json (the default), skill, bpmn or mermaid. Only a
-// workflow has the last two, and a template has only the first.
+// Export writes an entry as json (the default), yaml, skill, bpmn or mermaid. Only
+// a workflow has the last two, and a template has only the first two.
 func (c *Catalog) Export(ctx context.Context, entry Entry, format string) (Export, error) {
 	result := Export{Name: entry.Name, Format: cmp.Or(format, "json")}
 	var value any
@@ -44,6 +44,8 @@ func (c *Catalog) Export(ctx context.Context, entry Entry, format string) (Expor
 		encoder.SetIndent("", "  ")
 		err = encoder.Encode(value)
 		result.Content = text.String()
+	case format == "yaml":
+		result.Content, err = export.YAML(ontology.JSON(value))
 	case format == "skill" && skill != nil:
 		result.Content = export.FrontMatter(export.Key{Name: "name", Value: skill.Name}, export.Key{Name: "description", Value: skill.Description},
 			export.Key{Name: "skill_type", Value: "skill"}, export.Key{Name: "tags", Value: skill.Tags}, export.Key{Name: "mcp_server", Value: skill.Server},
@@ -60,7 +62,7 @@ func (c *Catalog) Export(ctx context.Context, entry Entry, format string) (Expor
 	case format == "mermaid" && def != nil:
 		result.Content = Mermaid(def, nil)
 	default:
-		err = ontology.Failf(ontology.CodeInvalid, "cannot export the %s %s as %q: a workflow takes json, skill, bpmn or mermaid, a skill json or skill, and an agent json",
+		err = ontology.Failf(ontology.CodeInvalid, "cannot export the %s %s as %q: use json or yaml; for a skill also skill; for a workflow also skill, bpmn or mermaid",
 			entry.Kind, entry.Name, format)
 	}
 	return result, err

@@ -139,3 +139,17 @@ func BenchmarkSearch10000(b *testing.B) {
 	slices.Sort(times)
 	b.ReportMetric(times[len(times)*95/100].Seconds()*1000, "p95-ms")
 }
+
+func TestAGoalThatNothingServesHasNoStrongMatch(t *testing.T) {
+	c := corpusCatalog(t)
+	for _, goal := range goals(t, "unserved") {
+		hits, err := c.Search(t.Context(), catalog.Query{Text: goal.text, Limit: 4})
+		require.NoError(t, err)
+		for _, hit := range hits {
+			assert.NotEqual(t, catalog.MatchStrong, hit.Match, "%q and %s", goal.text, hit.Name)
+			if hit.Match == catalog.MatchFair {
+				t.Logf("%q is a fair match for the %s %s", goal.text, hit.Kind, hit.Name)
+			}
+		}
+	}
+}

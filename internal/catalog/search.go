@@ -8,8 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/kljensen/snowball/english"
-
 	"github.com/tidemark-run/tidemark/internal/graph"
 	"github.com/tidemark-run/tidemark/ontology"
 )
@@ -34,10 +32,12 @@ type Hit struct {
 	Matched []string `json:"matched,omitempty"`
 	// Fit is the share of the query's words that Matched holds, from 0 to 1.
 	Fit float64 `json:"fit"`
-	// Named is set when the query has every word of the entry's name.
-	Named bool `json:"-"`
 	// Similarity is the cosine of the vectors, or 0 without them.
 	Similarity float64 `json:"similarity,omitempty"`
+	Match      Match   `json:"match"`
+
+	// nearness is how far Similarity lies from that of unrelated entries towards 1.
+	nearness float64
 }
 
 const (
@@ -115,20 +115,20 @@ func fuse(byText, byVector []graph.Hit) []Hit {
 		at[found.Node.ID] = i
 		hits = append(hits, Hit{Entry: entryOf(found.Node), Score: textWeight * found.Score / byText[0].Score})
 	}
+	// Unrelated texts are not at a cosine of 0 in every model, so the last candidate stands for them.
+	floor := 0.0
+	if last := min(len(byVector), candidates) - 1; last > 0 && byVector[last].Score < byVector[0].Score {
+		floor = max(byVector[last].Score, 0)
+	}
 	for _, found := range byVector {
-		if found.Score <= 0 {
+		if found.Score <= floor {
 			break
 		}
 		i, ok := at[found.Node.ID]
 		if !ok {
 			i, hits = len(hits), append(hits, Hit{Entry: entryOf(found.Node)})
 		}
-		// Unrelated texts are not at a cosine of 0 in every model, so the last of a full list stands for that.
-		floor := 0.0
-		if last := byVector[len(byVector)-1].Score; len(byVector) >= candidates && last < byVector[0].Score {
-			floor = max(last, 0)
-		}
-		hits[i].Similarity = round(found.Score)
+		hits[i].Similarity, hits[i].nearness = round(found.Score), (found.Score-floor)/(1-floor)
 		hits[i].Score += vectorWeight * (found.Score - floor) / (byVector[0].Score - floor)
 	}
 	return hits
@@ -153,32 +153,5 @@ func (c *Catalog) reward(ctx context.Context, hits []Hit) {
 		}
 	}
 }
-
-// explain says how much of the query each hit's own description covers. Unlike
-// a score, that does not depend on what else is in the catalog.
-func explain(hits []Hit, text string) {
-	words := graph.Words(text)
-	stems := make([]string, len(words))
-	for i, word := range words {
-		stems[i] = stem(word)
-	}
-	for i := range hits {
-		hit := &hits[i]
-		has := map[string]bool{}
-		for word := range strings.SplitSeq(ontology.Slug(hit.Name+" "+hit.Description+" "+strings.Join(hit.Tags, " ")), "_") {
-			has[stem(word)] = true
-		}
-		for j, word := range words {
-			if has[stems[j]] {
-				hit.Matched = append(hit.Matched, word)
-			}
-		}
-		name := graph.Words(hit.Name)
-		hit.Named = len(name) > 0 && !slices.ContainsFunc(name, func(word string) bool { return !slices.Contains(stems, stem(word)) })
-		hit.Score, hit.Fit = round(hit.Score), round(float64(len(hit.Matched))/float64(max(len(words), 1)))
-	}
-}
-
-func stem(word string) string { return english.Stem(word, true) }
 
 func round(x float64) float64 { return math.Round(x*1000) / 1000 }
