@@ -45,7 +45,7 @@ func (s *Store) Commit(ctx context.Context, batch graph.Batch) error {
 	if err != nil {
 		return fmt.Errorf("graph: commit: %w", err)
 	}
-	defer tx.Rollback()
+	defer func() { _ = tx.Rollback() }() // fails only once the transaction is over
 	w := &write{tx: tx, pool: s.writer, statements: map[string]*sql.Stmt{}, numbers: map[string]int64{}}
 	if w.apply(&batch); w.err == nil {
 		w.err = tx.Commit()

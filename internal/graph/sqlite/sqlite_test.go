@@ -54,7 +54,7 @@ func TestReadsDoNotWaitForTheWriter(t *testing.T) {
 	require.NoError(t, store.Commit(t.Context(), oneSkill))
 	tx, err := store.writer.db.Begin()
 	require.NoError(t, err)
-	defer tx.Rollback()
+	defer func() { assert.NoError(t, tx.Rollback()) }()
 	_, err = tx.Exec(`DELETE FROM nodes`)
 	require.NoError(t, err)
 
