@@ -44,6 +44,8 @@ type node struct {
 	fields          []field
 	// size is about the length of the value with its aliases expanded.
 	size int
+	// cut says that a comment which looks like more of the text, such as #12, ended it.
+	cut bool
 }
 
 type field struct {
@@ -187,6 +189,25 @@ func (d *Doc) Faultf(path []any, format string, args ...any) ontology.Fault {
 		fault.File, fault.Line = d.file, max(line, 1)
 	}
 	return fault
+}
+
+// CutShort warns of each unquoted text under one of keys that a # ended, as in "Close issue #12".
+func (d *Doc) CutShort(keys ...string) []ontology.Fault {
+	var faults []ontology.Fault
+	var visit func(n *node)
+	visit = func(n *node) {
+		for _, item := range n.items {
+			visit(item)
+		}
+		for _, f := range n.fields {
+			if visit(f.value); f.value.cut && slices.Contains(keys, f.key) {
+				faults = append(faults, ontology.Fault{File: d.file, Line: f.line, Warning: true,
+					Message: f.key + " ends at the #, which starts a comment: put the text in quotes to keep the rest"})
+			}
+		}
+	}
+	visit(d.root)
+	return faults
 }
 
 // Has reports whether the document holds a value other than null at path.

@@ -143,6 +143,7 @@ func (y *yamlReader) mapping(n *node, from *yaml.Node, depth int) {
 // which some read as octal and others as decimal, and which is usually a code.
 func (y *yamlReader) scalar(n *node, from *yaml.Node) {
 	n.kind, n.source = text, from.Value
+	n.cut = from.Style == 0 && len(from.LineComment) > 1 && from.LineComment[1] != ' '
 	switch tag := from.ShortTag(); tag {
 	case "!!str", "!!timestamp", "!!merge":
 	case "!!null":

@@ -39,6 +39,8 @@ type Expr struct {
 type Read struct {
 	Step   string
 	Output bool
+	// Inside says that the expression is just a field of the output, and so fails if that is null.
+	Inside bool
 }
 
 // Compile parses and checks an expression. It may be wrapped in {{ }}.
@@ -59,6 +61,9 @@ func compile(source string, env *Env, variables func(name string) (*Type, error)
 	c := checker{env: env, variables: variables}
 	if e.Type, e.Reads = c.infer(tree.Expr()), c.reads; c.err != nil {
 		return nil, fmt.Errorf("%s: %w", e.quoted(), c.err)
+	}
+	if len(e.path) > 3 && len(e.Reads) == 1 {
+		e.Reads[0].Inside = true
 	}
 	e.program = sync.OnceValues(func() (cel.Program, error) { return plan(tree) })
 	return e, nil

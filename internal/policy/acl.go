@@ -35,7 +35,7 @@ func checkGrant(grant config.Grant) error {
 	if len(grant.Run)+len(grant.Tools)+len(grant.Read)+len(grant.Decide) == 0 {
 		return errors.New("grants nothing: add run, tools, read or decide")
 	}
-	return errors.Join(checkPrincipals(grant.Who), checkToolPatterns(grant.Tools))
+	return errors.Join(CheckPrincipals(grant.Who), checkToolPatterns(grant.Tools))
 }
 
 func (p *Policy) holds(who ontology.Principal, r right, name string) bool {

@@ -40,7 +40,8 @@ func checkToolPatterns(patterns []string) error {
 	return nil
 }
 
-func checkPrincipals(names []string) error {
+// CheckPrincipals refuses a name that no principal or group could have.
+func CheckPrincipals(names []string) error {
 	for _, name := range names {
 		kind, rest, _ := strings.Cut(name, ":")
 		named := rest != "" && (kind == "user" || kind == "group" || kind == "token")

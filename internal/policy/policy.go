@@ -58,7 +58,7 @@ func compileRule(source config.Rule) (r rule, err error) {
 	if len(source.Tools) == 0 {
 		return r, errors.New("names no tools")
 	}
-	if err := errors.Join(checkToolPatterns(source.Tools), checkPrincipals(source.Approvers)); err != nil {
+	if err := errors.Join(checkToolPatterns(source.Tools), CheckPrincipals(source.Approvers)); err != nil {
 		return r, err
 	}
 	if source.When != "" {
