@@ -147,15 +147,23 @@ func (c *Client) unreachable(ctx context.Context, cause error) error {
 	return fmt.Errorf("%w at %s: %w", ErrUnreachable, c.URL, cause)
 }
 
-// refusal reads problem details. An error page without them comes from a proxy or another program.
-func (c *Client) refusal(response *http.Response) error {
-	var problem struct {
-		Detail string           `json:"detail"`
-		Code   ontology.Code    `json:"code"`
-		Faults []ontology.Fault `json:"faults"`
+// problem reads problem details, or returns nil.
+func problem(body io.Reader) *ontology.Failure {
+	var details struct {
+		ontology.Failure
+		Detail string `json:"detail"`
 	}
-	if json.NewDecoder(response.Body).Decode(&problem) == nil && problem.Code != "" {
-		return &ontology.Failure{Code: problem.Code, Message: problem.Detail, Faults: problem.Faults}
+	if json.NewDecoder(body).Decode(&details) != nil || details.Code == "" {
+		return nil
+	}
+	details.Message = details.Detail
+	return &details.Failure
+}
+
+// refusal reads an error's body. One without problem details comes from a proxy or another program.
+func (c *Client) refusal(response *http.Response) error {
+	if failure := problem(response.Body); failure != nil {
+		return failure
 	}
 	if response.StatusCode >= http.StatusInternalServerError {
 		return fmt.Errorf("%w at %s: %s", ErrUnreachable, c.URL, response.Status)

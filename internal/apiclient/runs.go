@@ -13,12 +13,8 @@ import (
 
 // Start admits a run and returns its envelope without waiting.
 func (c *Client) Start(ctx context.Context, request ontology.RunRequest) (*ontology.Envelope, error) {
-	body := struct {
-		ontology.RunRequest
-		WaitSeconds int `json:"wait_seconds"`
-	}{RunRequest: request}
 	var envelope ontology.Envelope
-	return &envelope, c.Post(ctx, "/runs", body, &envelope)
+	return &envelope, c.Post(ctx, "/runs", request, &envelope)
 }
 
 // Status returns a run's envelope as it is now.
@@ -45,6 +41,10 @@ func (c *Client) Watch(ctx context.Context, run ontology.RunID, more func(*ontol
 		switch {
 		case string(field) == "event":
 			event = string(bytes.TrimSpace(value))
+		case string(field) == "data" && event == "error":
+			if failure := problem(bytes.NewReader(value)); failure != nil {
+				return failure
+			}
 		case string(field) == "data" && event == "envelope":
 			var envelope ontology.Envelope
 			if err := json.Unmarshal(value, &envelope); err != nil {

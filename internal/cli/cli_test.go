@@ -1,0 +1,107 @@
+package cli
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	"pgregory.net/rapid"
+
+	"github.com/tidemark-run/tidemark/ontology"
+)
+
+// screen is a terminal of 40 by 10, without colour.
+func screen() (*stream, *bytes.Buffer) {
+	var shown bytes.Buffer
+	return &stream{Writer: &shown, terminal: true, size: func() (int, int) { return 40, 10 }}, &shown
+}
+
+func TestAValueIsTypedByItsSchema(t *testing.T) {
+	for _, c := range []struct{ schema, text, want string }{
+		{`{"type":"string"}`, `007`, `"007"`},
+		{`{"type":"string"}`, `{"a": 1}`, `"{\"a\": 1}"`},
+		{`{"default":"1.0"}`, `2.10`, `"2.10"`},
+		{`{"type":"integer"}`, "9007199254740993\n", `9007199254740993`},
+		{`{"type":"integer","minimum":5}`, `3`, `3`},
+		{`{"type":"integer"}`, `many`, `"many"`},
+		{`{"type":"integer"}`, ``, `""`},
+		{`{"type":"boolean"}`, `true`, `true`},
+		{`{"type":"array"}`, `[a, 2]`, `["a",2]`},
+		{`{"type":"object"}`, "\ufeffa: 1\r\n", `{"a":1}`},
+		{`{"type":["string","null"]}`, `null`, `null`},
+		{`{"type":["string","null"]}`, `5`, `"5"`},
+		{`{"enum":[1,2]}`, `2`, `2`},
+		{`{"enum":["1","2"]}`, `2`, `"2"`},
+		{`{}`, `[1]`, `[1]`},
+		{`{}`, `a: b`, `"a: b"`},
+		{``, `5`, `"5"`},
+	} {
+		require.Equal(t, c.want, string(typed(c.text, json.RawMessage(c.schema))), "%q as %s", c.text, c.schema)
+	}
+}
+
+func TestWhatATerminalWouldObeyOrHideIsShown(t *testing.T) {
+	require.Equal(t, `a\u001b[2K\u000d\u009b\u202eb\u200b\udb40\udc41`+"\n\tè👩\u200d🔬",
+		visible("a\x1b[2K\r\u009b\u202eb\u200b\U000e0041\n\tè👩\u200d🔬"))
+	require.Equal(t, `one two\u2066`, oneLine(" one\r\n\ttwo\u2066"))
+}
+
+func TestVisibleJSONIsTheSameValue(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		text := rapid.String().Draw(t, "text")
+		shown := indentJSON(ontology.JSON([]string{text}))
+		var back []string
+		require.NoError(t, json.Unmarshal([]byte(shown), &back))
+		require.Equal(t, []string{text}, back)
+		require.False(t, strings.ContainsFunc(shown, func(r rune) bool { return r != '\n' && hides(r) }))
+	})
+}
+
+func TestARequestShowsEveryArgumentAsItWillBeSent(t *testing.T) {
+	out, shown := screen()
+	printRequest(out, &ontology.ApprovalRequest{
+		Kind: ontology.RequestCall, Step: "pay", Tool: "billing/charge",
+		Arguments: json.RawMessage("{\"amount\":9007199254740993,\"to\":\"a\u202eb\",\"to\":\"c\",\"note\":\"hi\\nApprove? yes\\r\"}"),
+	})
+	require.Equal(t, `? Step pay wants to call billing/charge:
+    amount: 9007199254740993
+    to: "a\u202eb"
+    to: "c"
+    note:
+      │ hi
+      │ Approve? yes\u000d
+`, shown.String())
+}
+
+func TestTheLiveFrameFitsTheScreen(t *testing.T) {
+	out, shown := screen()
+	view := newProgress(out)
+	view.live = true
+	steps := []ontology.StepState{{ID: "first", Status: ontology.Completed}}
+	for i := range 50 {
+		steps = append(steps, ontology.StepState{ID: fmt.Sprint("step", i), Status: ontology.Pending})
+	}
+	steps[50] = ontology.StepState{ID: "late", Status: ontology.Running, Notice: ontology.CodeModelUnavailable}
+	view.update(steps)
+	view.update(steps)
+	require.Equal(t, 1, strings.Count(shown.String(), "first"), "a settled step is told once")
+
+	frame := view.underWay()
+	require.Less(t, len(frame), 10)
+	require.Contains(t, frame[0], "late")
+	require.Contains(t, frame[len(frame)-1], "and 43 more")
+	for _, line := range frame {
+		require.Less(t, len([]rune(line)), 40, line)
+	}
+}
+
+func TestEveryCommandHasHelpAndAGroup(t *testing.T) {
+	out, _ := screen()
+	for _, command := range (&app{stdout: out, stderr: out}).root().Commands() {
+		require.NotEmpty(t, command.Short, command.Name())
+		require.NotEmpty(t, command.GroupID, command.Name())
+	}
+}

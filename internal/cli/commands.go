@@ -1,0 +1,59 @@
+package cli
+
+import "github.com/spf13/cobra"
+
+// group is one section of the help.
+type group struct {
+	title    string
+	commands []*cobra.Command
+}
+
+// groups lists every command, in the order that the help shows them.
+func (a *app) groups() []group {
+	return []group{
+		{"Get started", []*cobra.Command{
+			a.demoCommand(),
+			a.initCommand(),
+			a.doctorCommand(),
+		}},
+		{"Write and find workflows", []*cobra.Command{
+			a.checkCommand(),
+			a.ingestCommand(),
+			a.listCommand(),
+			a.showCommand(),
+			a.searchCommand(),
+			a.exportCommand(),
+			a.removeCommand(),
+		}},
+		{"Run", []*cobra.Command{
+			a.runCommand(),
+			a.askCommand(),
+			a.waitCommand(),
+			a.steerCommand(),
+			a.cancelCommand(),
+			a.retryCommand(),
+		}},
+		{"Decide", []*cobra.Command{
+			a.approvalsCommand(),
+			a.approveCommand(),
+			a.rejectCommand(),
+			a.resolveCommand(),
+		}},
+		{"Inspect runs", []*cobra.Command{
+			a.runsCommand(),
+			a.statusCommand(),
+			a.outputCommand(),
+			a.transcriptCommand(),
+			a.traceCommand(),
+			a.verifyCommand(),
+			a.whyCommand(),
+			a.forgetCommand(),
+		}},
+		{"Operate", []*cobra.Command{
+			a.stopCommand(),
+			a.envCommand(),
+			a.filesCommand(),
+			a.versionCommand(),
+		}},
+	}
+}

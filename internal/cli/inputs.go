@@ -1,0 +1,111 @@
+package cli
+
+import (
+	"encoding/json"
+	"io"
+	"os"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/tidemark-run/tidemark/internal/document"
+	"github.com/tidemark-run/tidemark/ontology"
+)
+
+// readFile reads a file of at most limit bytes. The name "-" is stdin.
+func (a *app) readFile(name string, limit int) ([]byte, error) {
+	source := a.stdin
+	if name != "-" {
+		file, err := os.Open(name)
+		if err != nil {
+			return nil, err
+		}
+		defer file.Close()
+		source = file
+	}
+	data, err := io.ReadAll(io.LimitReader(source, int64(limit)+1))
+	if len(data) > limit {
+		return nil, ontology.Failf(ontology.CodeLimit, "%s is larger than the limit of %d MiB", name, limit>>20)
+	}
+	return data, err
+}
+
+// inputFlags are the ways to give a run its inputs. Pairs override the file.
+type inputFlags struct {
+	pairs []string
+	file  string
+}
+
+// readInputs makes a run's inputs. The schemas only decide types: the engine checks names and values.
+func (a *app) readInputs(flags inputFlags, schemas map[string]json.RawMessage) (map[string]json.RawMessage, error) {
+	inputs := map[string]json.RawMessage{}
+	if flags.file != "" {
+		data, err := a.readFile(flags.file, ontology.MaxDefinitionBytes)
+		if err != nil {
+			return nil, err
+		}
+		doc, faults := document.Parse(flags.file, data)
+		if doc != nil {
+			faults = doc.Decode(&inputs)
+		}
+		if err := ontology.Refusal(ontology.CodeInvalidInput, faults); err != nil {
+			return nil, err
+		}
+	}
+	given := map[string]bool{}
+	for _, pair := range flags.pairs {
+		name, text, ok := strings.Cut(pair, "=")
+		if !ok || name == "" {
+			return nil, ontology.Failf(ontology.CodeInvalidInput, "-i %s: write KEY=VALUE, or KEY=@FILE", pair)
+		}
+		if given[name] {
+			return nil, ontology.Failf(ontology.CodeInvalidInput, "-i %s is given twice: write a list as %s='[\"a\", \"b\"]'", name, name)
+		}
+		given[name] = true
+		text, err := a.expandFile(text)
+		if err != nil {
+			return nil, ontology.Failf(ontology.CodeInvalidInput, "-i %s: %v (write @@ for a value that starts with @)", name, err)
+		}
+		if !utf8.ValidString(text) {
+			return nil, ontology.Failf(ontology.CodeInvalidInput, "-i %s: the value is not UTF-8 text", name)
+		}
+		inputs[name] = typed(text, schemas[name])
+	}
+	return inputs, nil
+}
+
+// expandFile replaces "@FILE" with the file's content, and a leading "@@" with "@".
+func (a *app) expandFile(text string) (string, error) {
+	name, isFile := strings.CutPrefix(text, "@")
+	if !isFile || strings.HasPrefix(name, "@") {
+		return name, nil
+	}
+	data, err := a.readFile(name, ontology.MaxValueBytes)
+	return string(data), err
+}
+
+// typed reads text as the kind of value that schema wants. Where the schema
+// takes both, JSON wins, unless the default shows that text is meant.
+func typed(text string, schema json.RawMessage) json.RawMessage {
+	asText := ontology.JSON(text)
+	var declared struct {
+		Type    ontology.NameList `json:"type"`
+		Default json.RawMessage   `json:"default"`
+	}
+	_ = json.Unmarshal(schema, &declared) // true and false are schemas too, and declare nothing
+	kinds := strings.Join(declared.Type, ",")
+	compiled, err := document.CompileSchema(schema)
+	if err != nil || kinds == "string" || kinds == "" && strings.HasPrefix(string(declared.Default), `"`) {
+		return asText
+	}
+	wantsText := kinds == "" || strings.Contains(kinds, "string")
+	if value := json.RawMessage(strings.TrimSpace(text)); json.Valid(value) {
+		if !wantsText || value[0] != '"' && compiled.Validate(value) == nil {
+			return value
+		}
+	} else if !wantsText && len(value) > 0 {
+		if doc, _ := document.Parse("", []byte(text)); doc != nil {
+			return doc.JSON()
+		}
+	}
+	return asText
+}
