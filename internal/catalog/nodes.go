@@ -123,7 +123,7 @@ func (b *builder) workflow(item Item, id string) graph.Node {
 	def := item.Workflow
 	props := graph.Props{
 		propDescription: def.Description, propTags: list(def.Tags), "tags_json": listJSON(def.Tags),
-		propSteps: len(def.Steps), propDocument: string(ontology.JSON(def)), "source": "definition",
+		propSteps: len(def.Steps), propDocument: string(ontology.JSON(def)), "source": "definition", "on_unresolved": def.OnUnresolved,
 	}
 	if source := item.Source; source != nil {
 		props["source"], props["source_ref"] = "skill_md", "skill://"+ontology.SkillSlug(def.Name)
@@ -142,7 +142,7 @@ func (b *builder) workflow(item Item, id string) graph.Node {
 	var text strings.Builder
 	for i := range def.Steps {
 		step := &def.Steps[i]
-		node := nodes[step.ID]
+		node := ontology.StepNode(id, numbers[i])
 		b.step(def, step, node, numbers[i], widths[waves[i]] > 1)
 		b.link(id, ontology.HasStep, node, graph.Props{"step_order": numbers[i]})
 		for _, need := range step.DependsOn {
