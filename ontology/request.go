@@ -37,6 +37,8 @@ type Goal struct {
 	ModelClass      string   `json:"model_class,omitempty"`
 	ResponseFormat  string   `json:"response_format,omitempty"`
 	Grounding       string   `json:"grounding,omitempty"`
+	// ReadOnly leaves the agent only the read-only tools that need no approval, and starts no workflow.
+	ReadOnly bool `json:"read_only,omitempty"`
 }
 
 // NameList is written as a list or as one comma-separated string.

@@ -29,6 +29,9 @@ func New(cfg *config.Config, cat *catalog.Catalog, pol *policy.Policy, fleet *to
 // Resolve is admit's check of a request: shape, ACL, inputs, routes, servers and
 // depth. It returns the plan, and the inputs with their defaults filled in.
 func (p *Planner) Resolve(ctx context.Context, who ontology.Principal, req ontology.RunRequest) (*Plan, map[string]json.RawMessage, error) {
+	if req.Goal != nil {
+		return p.resolveGoal(ctx, who, req)
+	}
 	if req.Workflow == "" {
 		return nil, nil, ontology.Failf(ontology.CodeInvalid, "name the workflow to run")
 	}
@@ -52,6 +55,10 @@ func (p *Planner) Resolve(ctx context.Context, who ontology.Principal, req ontol
 // Bind plans a definition that is not stored. The ACL is applied to everything
 // that its steps name; whether who may run the definition itself is for the caller to say.
 func (p *Planner) Bind(ctx context.Context, who ontology.Principal, def *ontology.Definition) (*Plan, error) {
+	return p.binder(ctx, who).bindUnstored(def)
+}
+
+func (b *binder) bindUnstored(def *ontology.Definition) (*Plan, error) {
 	encoded, err := json.Marshal(def)
 	if err != nil {
 		return nil, ontology.Failf(ontology.CodeInvalidDefinition, "the definition is not JSON: %v", err)
@@ -60,5 +67,5 @@ func (p *Planner) Bind(ctx context.Context, who ontology.Principal, def *ontolog
 		return nil, ontology.Failf(ontology.CodeLimit, "the definition is larger than the limit of %d MiB", ontology.MaxDefinitionBytes>>20)
 	}
 	digest := sha256.Sum256(encoded)
-	return p.binder(ctx, who).bindRoot(&Flow{Digest: hex.EncodeToString(digest[:]), Definition: def})
+	return b.bindRoot(&Flow{Digest: hex.EncodeToString(digest[:]), Definition: def})
 }

@@ -9,13 +9,14 @@ import (
 	"github.com/tidemark-run/tidemark/ontology"
 )
 
-const maxIDLength = 60
+// maxIDLength leaves room for a suffix that tells two ids apart.
+const maxIDLength = ontology.MaxIDBytes - 5
 
 // Definition returns a workflow document as a definition, step for step. Its
 // tasks are literal: no text of the file becomes an expression.
 func (d *Document) Definition() *ontology.Definition {
 	name := d.Name
-	if !grammar().identifier.MatchString(name) {
+	if ontology.CheckName(name) != nil {
 		name = ontology.SkillSlug(name)
 	}
 	def := &ontology.Definition{Name: name, Description: d.Description, Tags: d.Tags, Realizes: d.Realizes}

@@ -22,8 +22,6 @@ const (
 	KindGraph    Kind = "graph"
 )
 
-const maxNameLength = 128
-
 // Document is one parsed SKILL.md.
 type Document struct {
 	Kind        Kind
@@ -90,8 +88,8 @@ func Parse(file, folder, text string) (*Document, []ontology.Fault) {
 	if ontology.Refusal(ontology.CodeInvalidDefinition, r.faults) != nil || doc.Kind == KindGraph {
 		return doc, r.faults
 	}
-	if ontology.SkillSlug(doc.Name) == "" || len(doc.Name) > maxNameLength {
-		r.refuse(1, "the front matter needs a name with a letter or digit, of at most %d characters", maxNameLength)
+	if ontology.SkillSlug(doc.Name) == "" || len(doc.Name) > ontology.MaxNameBytes {
+		r.refuse(1, "the front matter needs a name with a letter or digit, of at most %d bytes", ontology.MaxNameBytes)
 	}
 	if doc.Description == "" {
 		doc.Description = firstParagraph(body)
