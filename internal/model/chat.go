@@ -74,6 +74,10 @@ func (r *route) negotiate(ctx context.Context, q *Request, server *served) (Repl
 		case failure.Transient || failure.status == 0 || failure.status == http.StatusUnauthorized || failure.status == http.StatusForbidden:
 			return Reply{}, failure
 		case failure.Code == o.CodeLeakedCall:
+			if looser := r.loosen(q, *server, &without, d, structureOnly); !bytes.Equal(looser.body, d.body) {
+				d = looser // llama.cpp drops a grammar that does not compile, and then cannot parse what was written without it
+				continue
+			}
 			usage := o.Usage{InputTokens: int64(c.tokens(d.weight))}
 			return Reply{Usage: usage}.defective(o.CodeLeakedCall, adviceLeak("")), nil
 		case failure.Code == o.CodeContextOverflow:
@@ -107,15 +111,21 @@ func (r *route) amend(q *Request, server served, without *quirks, refused *draft
 			return r.draft(q, server, *without)
 		}
 	}
-	if c := q.Conversation; failure.says(saysGrammar...) {
-		for c.detail < typesOnly {
-			c.detail, c.toolsWire = c.detail+1, nil
-			if d := r.draft(q, server, *without); !bytes.Equal(d.body, refused.body) {
-				return d
-			}
-		}
-		*without |= noFormat
+	if failure.says(saysGrammar...) {
+		return r.loosen(q, server, without, refused, typesOnly)
 	}
+	return r.draft(q, server, *without)
+}
+
+// loosen drafts a request with simpler schemas, down to least, and after that with no response format.
+func (r *route) loosen(q *Request, server served, without *quirks, refused *draft, least detail) *draft {
+	for c := q.Conversation; c.detail < least; {
+		c.detail, c.toolsWire = c.detail+1, nil
+		if d := r.draft(q, server, *without); !bytes.Equal(d.body, refused.body) {
+			return d
+		}
+	}
+	*without |= noFormat
 	return r.draft(q, server, *without)
 }
 

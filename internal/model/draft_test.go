@@ -137,6 +137,20 @@ func TestSchemasAreSimplifiedAfterAGrammarError(t *testing.T) {
 	mustChat(t, router(t, f.route()), q)
 }
 
+func TestGrammarThatFailsOnlyInTheReply(t *testing.T) {
+	f := newFake(t, func(w http.ResponseWriter, _ *http.Request, body gjson.Result) {
+		if strings.Contains(body.Raw, "maxLength") {
+			io.WriteString(w, `data: {"error":{"code":500,"message":"Failed to parse input at pos 0: word"}}`+"\n\n")
+			return
+		}
+		io.WriteString(w, saying("ok"))
+	})
+	q := asking("x", nil)
+	q.Format = []byte(`{"type":"string","maxLength":100000}`)
+	mustChat(t, router(t, f.route()), q)
+	require.Equal(t, `{"type":"string"}`, f.seen()[1].Get("response_format.json_schema.schema").Raw)
+}
+
 func TestImages(t *testing.T) {
 	f := picky(t, func(body gjson.Result) string {
 		if body.Get("model").Str == "blind" && strings.Contains(body.Raw, "image_url") {
