@@ -21,24 +21,24 @@ type RunRequest struct {
 
 // Goal holds the gateway's parameters. All are optional.
 type Goal struct {
-	AgentName       string   `json:"agent_name,omitempty"`
-	SkillName       string   `json:"skill_name,omitempty"`
-	ToolServer      string   `json:"tool_server,omitempty"`
-	ExecutionMode   string   `json:"execution_mode,omitempty"`
-	AllowedTools    NameList `json:"allowed_tools,omitempty"`
-	RequiredTools   NameList `json:"required_tools,omitempty"`
-	MaxSteps        int      `json:"max_steps,omitempty"`
-	BudgetTokens    int64    `json:"budget_tokens,omitempty"`
-	Context         string   `json:"context,omitempty"`
-	ContextRef      string   `json:"context_ref,omitempty"`
-	CredRef         string   `json:"cred_ref,omitempty"`
-	OpenChannel     bool     `json:"open_channel,omitempty"`
-	ReasoningEffort string   `json:"reasoning_effort,omitempty"`
-	ModelClass      string   `json:"model_class,omitempty"`
-	ResponseFormat  string   `json:"response_format,omitempty"`
-	Grounding       string   `json:"grounding,omitempty"`
+	AgentName       string   `json:"agent_name,omitempty" doc:"A stored workflow, skill or agent, or an MCP server, to use in place of Tidemark's own choice."`
+	SkillName       string   `json:"skill_name,omitempty" doc:"A stored skill to run. If it cannot run, nothing stands in for it. Not with agent_name."`
+	ToolServer      string   `json:"tool_server,omitempty" doc:"With skill_name: the one MCP server whose tools the skill gets."`
+	ExecutionMode   string   `json:"execution_mode,omitempty" enum:"auto,pydantic_graph" doc:"Default: auto. pydantic_graph needs skill_name, tool_server and allowed_tools."`
+	AllowedTools    NameList `json:"allowed_tools,omitempty" doc:"The only tools that the agent may call, as server/tool or server/*."`
+	RequiredTools   NameList `json:"required_tools,omitempty" doc:"Tools that the agent must call successfully, or the run fails."`
+	MaxSteps        int      `json:"max_steps,omitempty" minimum:"0" doc:"The most model turns that a step may take. Default: 30."`
+	BudgetTokens    int64    `json:"budget_tokens,omitempty" minimum:"0" doc:"The most tokens, in and out, that the run may use. Default: no bound."`
+	Context         string   `json:"context,omitempty" doc:"Background that the agent is shown with the task."`
+	ContextRef      string   `json:"context_ref,omitempty" hidden:"true"`
+	CredRef         string   `json:"cred_ref,omitempty" hidden:"true"`
+	OpenChannel     bool     `json:"open_channel,omitempty" doc:"Adds channel_id to the envelope, by which the run is followed and steered."`
+	ReasoningEffort string   `json:"reasoning_effort,omitempty" enum:"low,medium,high"`
+	ModelClass      string   `json:"model_class,omitempty" enum:"standard,economy" doc:"economy takes the model route of that name. Default: standard."`
+	ResponseFormat  string   `json:"response_format,omitempty" enum:"text,json" doc:"json makes the output a JSON value. Default: text."`
+	Grounding       string   `json:"grounding,omitempty" hidden:"true"`
 	// ReadOnly leaves the agent only the read-only tools that need no approval, and starts no workflow.
-	ReadOnly bool `json:"read_only,omitempty"`
+	ReadOnly bool `json:"read_only,omitempty" doc:"Leaves the agent only the read-only tools that need no approval."`
 }
 
 // NameList is written as a list or as one comma-separated string.
