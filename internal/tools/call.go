@@ -23,7 +23,7 @@ type Call struct {
 	// context of Fleet.Call, which bounds the call itself.
 	Queue context.Context
 	// BeforeSend runs once, holding the server's slot, with a live session, just
-	// before the request leaves. No request leaves after the deadline. An error
+	// before the request leaves. The call is given up at the deadline. An error
 	// stops the call and is returned as it is.
 	BeforeSend func(deadline time.Time) error
 }

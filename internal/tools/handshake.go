@@ -37,7 +37,7 @@ func (c *session) handshake(ctx context.Context) *Error {
 		return c.initialized(ctx, reply.Result)
 	case failure == nil:
 		failure = refused(c.server.name, "refused the handshake: %s", reply.Error.Message)
-	case !mayBeSSE(failure.status):
+	case !otherGeneration(failure.status):
 		return failure
 	}
 	if stateless, other := c.discover(ctx); stateless || other != nil && other.Transient {
@@ -46,8 +46,8 @@ func (c *session) handshake(ctx context.Context) *Error {
 	return failure
 }
 
-// mayBeSSE reports whether a status is how servers of another generation refuse initialize.
-func mayBeSSE(status int) bool {
+// otherGeneration reports whether a status is how a server refuses a protocol or a transport that it lacks.
+func otherGeneration(status int) bool {
 	return status == http.StatusBadRequest || status == http.StatusNotFound || status == http.StatusMethodNotAllowed
 }
 

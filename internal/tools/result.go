@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/base64"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/http"
 	"strings"
@@ -66,7 +67,9 @@ func readResult(reply *transport.JSONRPCResponse) Result {
 		IsError    bool            `json:"isError"`
 		Type       mcp.ResultType  `json:"resultType"`
 	}
-	if err := json.Unmarshal(reply.Result, &body); err != nil {
+	// A field of an unexpected type, as in a part of a new kind, does not void the rest.
+	err := json.Unmarshal(reply.Result, &body)
+	if _, mistyped := errors.AsType[*json.UnmarshalTypeError](err); err != nil && (!mistyped || len(body.Content) == 0) {
 		return Result{Text: "the tool ran, but its result is not an MCP result: " + err.Error(), IsError: true}
 	}
 	if body.Type != "" && body.Type != mcp.ResultTypeComplete {

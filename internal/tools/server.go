@@ -169,11 +169,14 @@ func (s *server) establish(ctx context.Context) (*listing, *Error) {
 				known, failure = s.listTools(ctx, old, previous)
 			}
 			old.release()
-			if failure == nil || !failure.gone {
+			if failure == nil || failure.Transient && !failure.gone {
 				return known, failure
 			}
 		}
 		old.retire()
+		if ctx.Err() != nil {
+			return nil, unavailable(s.name, "has stopped answering")
+		}
 		if s.web == nil {
 			<-old.closed // two copies of a server may corrupt what they share
 		}
@@ -199,7 +202,7 @@ func (s *server) connect(ctx context.Context) (*session, *Error) {
 		return s.open(ctx, s.web.dialSSE)
 	}
 	c, failure := s.open(ctx, s.web.dialStreamable)
-	if failure != nil && s.settings.Type == "" && mayBeSSE(failure.status) {
+	if failure != nil && s.settings.Type == "" && otherGeneration(failure.status) {
 		if c, other := s.open(ctx, s.web.dialSSE); other == nil {
 			return c, nil
 		}

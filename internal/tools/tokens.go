@@ -71,11 +71,27 @@ func (t *tokens) get(ctx context.Context, stale string) (string, error) {
 	return token.AccessToken, nil
 }
 
-// discover reads the token endpoint from the issuer's metadata.
+// discover reads the token endpoint from the issuer's OIDC metadata, or else from its OAuth metadata (RFC 8414).
 func (t *tokens) discover(ctx context.Context) error {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, t.issuer+"/.well-known/openid-configuration", nil)
-	if err != nil || request.URL.Host == "" {
+	issuer, err := url.Parse(t.issuer)
+	if err != nil || issuer.Host == "" {
 		return refused(t.server, "has an auth.issuer that is not a URL")
+	}
+	failure := t.readMetadata(ctx, t.issuer+"/.well-known/openid-configuration")
+	if failure != nil && !failure.Transient {
+		issuer.Path = "/.well-known/oauth-authorization-server" + issuer.Path
+		failure = t.readMetadata(ctx, issuer.String())
+	}
+	if failure != nil {
+		return failure
+	}
+	return nil
+}
+
+func (t *tokens) readMetadata(ctx context.Context, address string) *Error {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
+	if err != nil {
+		return t.unreachable(err)
 	}
 	response, err := t.client.Do(request)
 	if err != nil {
@@ -86,7 +102,7 @@ func (t *tokens) discover(ctx context.Context) error {
 		TokenEndpoint string `json:"token_endpoint"`
 	}
 	if json.NewDecoder(response.Body).Decode(&metadata) != nil || metadata.TokenEndpoint == "" {
-		return t.rejection(response.StatusCode, "without OIDC metadata; check its auth.issuer")
+		return t.rejection(response.StatusCode, "without OIDC or OAuth metadata; check its auth.issuer")
 	}
 	t.grant.TokenURL = metadata.TokenEndpoint
 	return nil

@@ -63,6 +63,9 @@ func (w *webWire) exchange(ctx context.Context, request transport.JSONRPCRequest
 	try := &attempt{call: ctx, life: w.session.life}
 	reply, err := w.SendRequest(try.in(ctx), request)
 	status := int(try.status.Load())
+	if request.Method == string(mcp.MethodToolsCall) && otherGeneration(status) {
+		w.session.toolsChanged() // another server may stand here now; listing again finds out
+	}
 
 	var failure *Error
 	switch {
@@ -86,7 +89,6 @@ func (w *webWire) exchange(ctx context.Context, request transport.JSONRPCRequest
 		if known, ok := errors.AsType[*Error](err); ok { // the issuer failed as the token was renewed
 			failure = unreachable(name, known)
 		}
-		failure.gone = status == http.StatusNotFound
 	case ctx.Err() != nil:
 		failure = interrupted(ctx, name)
 	case w.session.life.Err() != nil:
