@@ -59,6 +59,7 @@ func OpenSQLite(ctx context.Context, path string, keys *seal.Keyring) (*Journal,
 	pragmas := url.Values{"_pragma": {
 		"busy_timeout(10000)", "journal_mode(WAL)", "synchronous(FULL)", "secure_delete(FAST)",
 		"temp_store(MEMORY)", "cache_size(-8000)", "wal_autocheckpoint(4000)",
+		"case_sensitive_like(true)", // as in PostgreSQL, and as the ACL matches names
 	}}
 	pool, err := sql.Open("sqlite", "file:"+(&url.URL{Path: path}).EscapedPath()+"?"+pragmas.Encode())
 	if err != nil {

@@ -75,27 +75,50 @@ func (j *Journal) Runs(ctx context.Context, filter ontology.RunFilter, audience 
 	if err != nil {
 		return nil, "", err
 	}
-	var where conditions
-	where.add(`(created_at, id) < (` + where.param(from.at) + `, ` + where.param(from.id) + `)`)
-	if filter.Status != "" {
-		where.add(`status = ` + where.param(filter.Status))
-	}
-	if filter.Workflow != "" {
-		where.add(`name = ` + where.param(filter.Workflow))
-	}
-	if audience != nil {
-		readable := `owner = ` + where.param(audience.Owner)
-		for _, name := range audience.Names {
-			readable += ` OR name LIKE ` + where.param(globToLike.Replace(name)) + ` ESCAPE '\'`
-		}
-		where.add(`tenant = ` + where.param(audience.Tenant) + ` AND (` + readable + `)`)
-	}
 	size := pageSize(filter.Limit)
-	query := `SELECT ` + runColumns + ` FROM runs WHERE ` + where.String() + ` ORDER BY created_at DESC, id DESC LIMIT ` + where.param(size+1)
-	if runs, err = all(j.db.reader(ctx), scanRun, query, where.args...); len(runs) > size {
+	var params conditions
+	order := ` ORDER BY created_at DESC, id DESC LIMIT ` + params.param(size+1)
+	before := `(created_at, id) < (` + params.param(from.at) + `, ` + params.param(from.id) + `)`
+	var newest []string
+	for _, source := range sources(&params, filter, audience) {
+		newest = append(newest, `SELECT id FROM (SELECT id FROM `+source+` AND `+before+order+`) newest`)
+	}
+	query := `SELECT ` + runColumns + ` FROM runs WHERE id IN (` + strings.Join(newest, ` UNION ALL `) + `)` + order
+	if runs, err = all(j.db.reader(ctx), scanRun, query, params.args...); len(runs) > size {
 		runs, next = runs[:size], cursorAt(runs[size-1].CreatedAt, string(runs[size-1].ID))
 	}
 	return runs, next, err
+}
+
+// distinctNames finds each name with one look into runs_by_name, however many runs have it.
+const distinctNames = `WITH RECURSIVE names(known) AS (SELECT MIN(name) FROM runs UNION ALL
+	SELECT (SELECT MIN(name) FROM runs WHERE name > known) FROM names WHERE known IS NOT NULL) SELECT known FROM names`
+
+// sources returns the FROM and WHERE clauses that together select a list's runs. Each fixes the leading
+// columns of an index, even a status that the filter leaves open, so a page never costs a scan of all runs.
+func sources(params *conditions, filter ontology.RunFilter, audience *Audience) []string {
+	wanted := `status IN ('running', 'waiting', 'completed', 'failed', 'cancelled')`
+	if filter.Status != "" {
+		wanted = `status = ` + params.param(filter.Status)
+	}
+	if filter.Workflow != "" {
+		wanted += ` AND name = ` + params.param(filter.Workflow)
+	}
+	if audience == nil {
+		return []string{`runs WHERE ` + wanted}
+	}
+	wanted += ` AND tenant = ` + params.param(audience.Tenant)
+	own := `runs WHERE ` + wanted + ` AND owner = ` + params.param(audience.Owner)
+	if len(audience.Names) == 0 {
+		return []string{own}
+	}
+	patterns := make([]string, len(audience.Names))
+	for i, name := range audience.Names {
+		patterns[i] = `known LIKE ` + params.param(globToLike.Replace(name)) + ` ESCAPE '\'`
+	}
+	// CROSS JOIN has SQLite take the names first.
+	granted := `(` + distinctNames + ` WHERE ` + strings.Join(patterns, ` OR `) + `) granted CROSS JOIN runs WHERE name = known AND ` + wanted
+	return []string{own, granted}
 }
 
 // Backlog counts what is under way or undelivered.

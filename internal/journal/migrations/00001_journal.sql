@@ -31,8 +31,8 @@ CREATE UNIQUE INDEX runs_by_execution ON runs (execution) WHERE execution IS NOT
 CREATE UNIQUE INDEX runs_by_key ON runs (key_ref) WHERE key_ref IS NOT NULL;
 CREATE INDEX runs_by_age ON runs (created_at, id);
 CREATE INDEX runs_by_status ON runs (status, created_at, id);
-CREATE INDEX runs_by_name ON runs (name, created_at, id);
-CREATE INDEX runs_by_owner ON runs (owner, created_at, id);
+CREATE INDEX runs_by_name ON runs (name, status, created_at, id, tenant);
+CREATE INDEX runs_by_owner ON runs (owner, tenant, status, created_at, id, name);
 CREATE INDEX runs_by_retention ON runs (erased, closed_at);
 
 -- What admit fixed: a content-free header, and the sealed plan and input.
