@@ -17,6 +17,8 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/tidemark-run/tidemark/internal/tools/toolstest"
 )
 
 // patience bounds every wait. It is reached only when a test fails.
@@ -26,6 +28,7 @@ const patience = 90 * time.Second
 var scratch string
 
 func TestMain(m *testing.M) {
+	toolstest.ServeIfChild()
 	var err error
 	if scratch, err = os.MkdirTemp("", "tidemark-e2e-"); err != nil {
 		fmt.Fprintln(os.Stderr, err)

@@ -27,6 +27,9 @@ import (
 
 const ledgerVariable = "TOOLSTEST_LEDGER"
 
+// Secret is what the tool fail gives away in its error, and on stderr.
+const Secret = "sk-toolstest-51d0c7"
+
 // Ledger is the path of a file of events: "start PID", "TOOL ARGUMENTS", "cancelled", "overlap".
 type Ledger string
 
@@ -95,8 +98,8 @@ func ServeIfChild() {
 func (l Ledger) Server(crash func()) *server.MCPServer {
 	s := server.NewMCPServer("toolstest", "1", server.WithToolCapabilities(true))
 	type request = mcp.CallToolRequest
-	add := func(name string, readOnly bool, run func(context.Context, request) *mcp.CallToolResult) {
-		s.AddTool(mcp.NewTool(name, mcp.WithReadOnlyHintAnnotation(readOnly)), func(ctx context.Context, r request) (*mcp.CallToolResult, error) {
+	add := func(name string, readOnly bool, run func(context.Context, request) *mcp.CallToolResult, arguments ...mcp.ToolOption) {
+		s.AddTool(mcp.NewTool(name, append(arguments, mcp.WithReadOnlyHintAnnotation(readOnly))...), func(ctx context.Context, r request) (*mcp.CallToolResult, error) {
 			l.Add(name + " " + string(r.Params.RawArguments))
 			return run(ctx, r), nil
 		})
@@ -135,6 +138,12 @@ func (l Ledger) Server(crash func()) *server.MCPServer {
 		}
 		return text("survived")
 	})
+	add("fail", true, func(context.Context, request) *mcp.CallToolResult {
+		fmt.Fprintln(os.Stderr, Secret)
+		return mcp.NewToolResultError("the key " + Secret + " was refused")
+	})
+	add("file", true, echo, mcp.WithString("text", mcp.MaxLength(100_000)),
+		mcp.WithObject("to", mcp.Properties(map[string]any{"code": map[string]any{"type": "string", "pattern": "^[A-Z]{2}$"}})))
 	add("search", true, func(context.Context, request) *mcp.CallToolResult { return text(string(l)) })
 	add("env", true, func(context.Context, request) *mcp.CallToolResult { return text(strings.Join(os.Environ(), "\n")) })
 	add("meta", true, func(_ context.Context, r request) *mcp.CallToolResult {
