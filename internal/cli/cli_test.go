@@ -19,30 +19,6 @@ func screen() (*stream, *bytes.Buffer) {
 	return &stream{Writer: &shown, terminal: true, size: func() (int, int) { return 40, 10 }}, &shown
 }
 
-func TestAValueIsTypedByItsSchema(t *testing.T) {
-	for _, c := range []struct{ schema, text, want string }{
-		{`{"type":"string"}`, `007`, `"007"`},
-		{`{"type":"string"}`, `{"a": 1}`, `"{\"a\": 1}"`},
-		{`{"default":"1.0"}`, `2.10`, `"2.10"`},
-		{`{"type":"integer"}`, "9007199254740993\n", `9007199254740993`},
-		{`{"type":"integer","minimum":5}`, `3`, `3`},
-		{`{"type":"integer"}`, `many`, `"many"`},
-		{`{"type":"integer"}`, ``, `""`},
-		{`{"type":"boolean"}`, `true`, `true`},
-		{`{"type":"array"}`, `[a, 2]`, `["a",2]`},
-		{`{"type":"object"}`, "\ufeffa: 1\r\n", `{"a":1}`},
-		{`{"type":["string","null"]}`, `null`, `null`},
-		{`{"type":["string","null"]}`, `5`, `"5"`},
-		{`{"enum":[1,2]}`, `2`, `2`},
-		{`{"enum":["1","2"]}`, `2`, `"2"`},
-		{`{}`, `[1]`, `[1]`},
-		{`{}`, `a: b`, `"a: b"`},
-		{``, `5`, `"5"`},
-	} {
-		require.Equal(t, c.want, string(typed(c.text, json.RawMessage(c.schema))), "%q as %s", c.text, c.schema)
-	}
-}
-
 func TestWhatATerminalWouldObeyOrHideIsShown(t *testing.T) {
 	require.Equal(t, `a\u001b[2K\u000d\u009b\u202eb\u200b\udb40\udc41`+"\n\tè👩\u200d🔬",
 		visible("a\x1b[2K\r\u009b\u202eb\u200b\U000e0041\n\tè👩\u200d🔬"))
@@ -56,7 +32,7 @@ func TestVisibleJSONIsTheSameValue(t *testing.T) {
 		var back []string
 		require.NoError(t, json.Unmarshal([]byte(shown), &back))
 		require.Equal(t, []string{text}, back)
-		require.False(t, strings.ContainsFunc(shown, func(r rune) bool { return r != '\n' && hides(r) }))
+		require.Equal(t, escape(shown, "\n"), shown, "nothing is left to escape")
 	})
 }
 

@@ -68,7 +68,7 @@ func (a *app) readInputs(flags inputFlags, schemas map[string]json.RawMessage) (
 		if !utf8.ValidString(text) {
 			return nil, ontology.Failf(ontology.CodeInvalidInput, "-i %s: the value is not UTF-8 text", name)
 		}
-		inputs[name] = typed(text, schemas[name])
+		inputs[name] = document.Typed(text, schemas[name])
 	}
 	return inputs, nil
 }
@@ -81,31 +81,4 @@ func (a *app) expandFile(text string) (string, error) {
 	}
 	data, err := a.readFile(name, ontology.MaxValueBytes)
 	return string(data), err
-}
-
-// typed reads text as the kind of value that schema wants. Where the schema
-// takes both, JSON wins, unless the default shows that text is meant.
-func typed(text string, schema json.RawMessage) json.RawMessage {
-	asText := ontology.JSON(text)
-	var declared struct {
-		Type    ontology.NameList `json:"type"`
-		Default json.RawMessage   `json:"default"`
-	}
-	_ = json.Unmarshal(schema, &declared) // true and false are schemas too, and declare nothing
-	kinds := strings.Join(declared.Type, ",")
-	compiled, err := document.CompileSchema(schema)
-	if err != nil || kinds == "string" || kinds == "" && strings.HasPrefix(string(declared.Default), `"`) {
-		return asText
-	}
-	wantsText := kinds == "" || strings.Contains(kinds, "string")
-	if value := json.RawMessage(strings.TrimSpace(text)); json.Valid(value) {
-		if !wantsText || value[0] != '"' && compiled.Validate(value) == nil {
-			return value
-		}
-	} else if !wantsText && len(value) > 0 {
-		if doc, _ := document.Parse("", []byte(text)); doc != nil {
-			return doc.JSON()
-		}
-	}
-	return asText
 }

@@ -25,7 +25,10 @@ const (
 func (r *route) chat(ctx context.Context, q *Request) (reply Reply, err error) {
 	ctx, span := r.watch.start(ctx, "chat")
 	var server served
-	defer func() { r.watch.end(ctx, span, server.model, reply, err) }()
+	defer func() {
+		capture(span, q.Conversation, reply, err)
+		r.watch.end(ctx, span, server.model, reply, err)
+	}()
 
 	c := classOf(q.Priority)
 	if err := r.enter(ctx, c); err != nil {

@@ -69,7 +69,7 @@ func (f *Fleet) Call(ctx context.Context, call Call) (Result, error) {
 			result, err = c.callTool(ctx, call)
 		}
 	}
-	observed.end(ctx, result, err)
+	observed.end(ctx, call, result, err)
 	return result, err
 }
 

@@ -1,6 +1,7 @@
 package tools
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net/http"
@@ -14,13 +15,14 @@ import (
 	semconv "go.opentelemetry.io/otel/semconv/v1.41.0"
 	"go.opentelemetry.io/otel/trace"
 
+	"github.com/tidemark-run/tidemark/internal/telemetry"
 	"github.com/tidemark-run/tidemark/ontology"
 )
 
 const scope = "github.com/tidemark-run/tidemark/internal/tools"
 
 // probes emit spans and metrics. These hold names that the config or a
-// server's own listing gave, and codes: never arguments, results or messages.
+// server's own listing gave, and codes. Arguments and results need capture_content.
 type probes struct {
 	tracer          trace.Tracer
 	duration, queue metric.Float64Histogram
@@ -67,7 +69,11 @@ func (p *probes) begin(ctx context.Context, c *session, tool *Tool) (context.Con
 	return ctx, observation{probes: p, tool: tool, span: span, began: time.Now()}
 }
 
-func (o observation) end(ctx context.Context, result Result, err error) {
+func (o observation) end(ctx context.Context, call Call, result Result, err error) {
+	if telemetry.Capturing(o.span) {
+		o.span.SetAttributes(semconv.GenAIToolCallArgumentsKey.String(telemetry.Clip(string(call.Arguments))),
+			semconv.GenAIToolCallResultKey.String(telemetry.Clip(cmp.Or(result.Text, string(result.Structured)))))
+	}
 	outcome := "ok"
 	if err != nil {
 		outcome = string(ontology.CodeOf(err))
