@@ -129,6 +129,7 @@ func (c *Client) send(ctx context.Context, method, path string, body any) (*http
 	if body != nil {
 		request.Header.Set("Content-Type", "application/json")
 	}
+	joinTrace(request)
 	response, err := http.DefaultClient.Do(request)
 	if err != nil {
 		return nil, c.unreachable(ctx, errors.Unwrap(err))

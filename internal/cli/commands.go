@@ -40,6 +40,7 @@ func (a *app) groups() []group {
 			a.resolveCommand(),
 		}},
 		{"Inspect runs", []*cobra.Command{
+			a.openCommand(),
 			a.runsCommand(),
 			a.statusCommand(),
 			a.outputCommand(),

@@ -59,8 +59,8 @@ func newMeters() (*sdkmetric.MeterProvider, http.Handler, error) {
 // Backlog is what the journal holds open. Workers that share a journal report the same.
 type Backlog struct {
 	Running, Waiting, Requests, Records, Notices int
-	// Lag is the age of the oldest record that has yet to reach the graph.
-	Lag time.Duration
+	// OldestRequest and OldestRecord are ages.
+	OldestRequest, OldestRecord time.Duration
 }
 
 // WatchBacklog has each scrape call read.
@@ -71,6 +71,7 @@ func WatchBacklog(read func(context.Context) (Backlog, error)) error {
 	up := gauge("tidemark_journal_up", "1 if the journal answered this scrape.")
 	open := gauge("tidemark_runs_open", "Runs that have not ended.")
 	requests := gauge("tidemark_approvals_open", "Gates, tool calls and unknown outcomes that wait for a decision.")
+	oldest := gauge("tidemark_approvals_oldest_seconds", "Age of the oldest request that waits for a decision.")
 	records := gauge("tidemark_outbox_records", "Provenance records that have yet to reach the graph.")
 	lag := gauge("tidemark_outbox_lag_seconds", "Age of the oldest provenance record that has yet to reach the graph.")
 	notices := gauge("tidemark_notices_pending", "Notices that have yet to reach their webhooks.")
@@ -88,11 +89,12 @@ func WatchBacklog(read func(context.Context) (Backlog, error)) error {
 		o.ObserveFloat64(open, float64(backlog.Running), metric.WithAttributes(statusLabel(ontology.Running)))
 		o.ObserveFloat64(open, float64(backlog.Waiting), metric.WithAttributes(statusLabel(ontology.Waiting)))
 		o.ObserveFloat64(requests, float64(backlog.Requests))
+		o.ObserveFloat64(oldest, backlog.OldestRequest.Seconds())
 		o.ObserveFloat64(records, float64(backlog.Records))
-		o.ObserveFloat64(lag, backlog.Lag.Seconds())
+		o.ObserveFloat64(lag, backlog.OldestRecord.Seconds())
 		o.ObserveFloat64(notices, float64(backlog.Notices))
 		return nil
-	}, up, open, requests, records, lag, notices)
+	}, up, open, requests, oldest, records, lag, notices)
 	return err
 }
 
