@@ -147,6 +147,13 @@ func (a *Attempt) Asked(id string) *Request {
 	return nil
 }
 
+// HasAsked reports whether the step has any request.
+func (a *Attempt) HasAsked() bool {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return len(a.requests) > 0
+}
+
 func (a *Attempt) learn(requests ...*Request) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
