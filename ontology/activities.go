@@ -5,12 +5,13 @@ import (
 	"time"
 )
 
-// Activity types. All but the first two are local activities.
+// Activity types. All but run_agent, commit_provenance and sweep are local activities.
 const (
 	ActivityRunAgent   = "run_agent"
 	ActivityProvenance = "commit_provenance"
 	ActivityAdmit      = "admit"
 	ActivityPause      = "pause"
+	ActivityReport     = "report"
 	ActivityDecide     = "decide"
 	ActivityClose      = "close"
 	ActivitySweep      = "sweep"
@@ -23,6 +24,8 @@ type AdmitInput struct {
 	WorkflowID   string          `json:"workflow_id"`
 	// Execution stays the same across a reset and a continue-as-new.
 	Execution string `json:"execution"`
+	// Position is the last journal position that the workflow saw before it continued as new.
+	Position int64 `json:"position,omitempty"`
 }
 
 // Admission is what a workflow needs to know of its run.

@@ -2,6 +2,7 @@ package ontology
 
 import (
 	"encoding/json"
+	"strings"
 	"time"
 )
 
@@ -106,4 +107,12 @@ func (r *ApprovalRequest) Check(d Decision) error {
 		}
 	}
 	return nil
+}
+
+// StepOf returns the id of the run's step that holds a place.
+func StepOf(place string) string {
+	if inside := strings.IndexAny(place, "[#/"); inside >= 0 {
+		return place[:inside]
+	}
+	return place
 }

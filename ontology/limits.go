@@ -13,6 +13,7 @@ const (
 const (
 	MaxEnvelopeOutput  = 12_000
 	MaxEnvelopeMermaid = 8000
+	MaxEnvelopeError   = 4000
 	MaxEnvelopeReason  = 500
 	MaxEnvelopeCalls   = 32
 )

@@ -13,6 +13,8 @@ type RunRequest struct {
 	Inputs map[string]json.RawMessage `json:"inputs,omitempty"`
 	// Key makes the request idempotent: one principal's equal keys share a run.
 	Key string `json:"key,omitempty"`
+	// KeyAlone lets the key share a run whatever the task and inputs, as a hook's does.
+	KeyAlone bool `json:"-"`
 	// Capture keeps the transcripts of a completed run.
 	Capture  bool     `json:"capture,omitempty"`
 	Priority Priority `json:"priority,omitempty"`

@@ -111,7 +111,9 @@ func (v *invocation) refresh(ctx context.Context) (changed bool, err error) {
 	} else if err != nil {
 		return false, err
 	}
-	changed, v.Tool = fresh.Digest != v.Tool.Digest, fresh
+	if changed, v.Tool = fresh.Digest != v.Tool.Digest, fresh; changed {
+		v.Granted = nil
+	}
 	return changed, nil
 }
 

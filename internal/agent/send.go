@@ -73,7 +73,11 @@ func (v *invocation) send(ctx context.Context, grant *journal.Request) (*Result,
 		if err := v.Commit(ctx, journal.Batch{}); err != nil {
 			return nil, err
 		}
-		return nil, v.outage.wait(ctx, ontology.CodeServerUnavailable, 0)
+		if err := v.outage.wait(ctx, ontology.CodeServerUnavailable, 0); err != nil {
+			return nil, err
+		}
+		_, err = v.refresh(ctx) // the server may come back with another definition of the tool
+		return nil, err
 	default:
 		return nil, err
 	}

@@ -47,13 +47,13 @@ func (j *Journal) Begin(ctx context.Context, id ontology.RunID, step string, see
 	var resumed bool
 	tally, err := j.change(ctx, id, func(c *change) (err error) {
 		if c.Position < seen {
-			return behind(id)
+			return Behind(id)
 		}
 		resumed, err = a.begin(c)
 		return err
 	})
 	if ontology.CodeOf(err) == ontology.CodeNotFound {
-		return nil, behind(id)
+		return nil, Behind(id)
 	}
 	if a.tally = tally; err != nil || a.Settled != nil {
 		return a, err
@@ -70,7 +70,8 @@ func (j *Journal) Begin(ctx context.Context, id ontology.RunID, step string, see
 	return a, a.Reload(ctx)
 }
 
-func behind(id ontology.RunID) error {
+// Behind refuses a journal that holds less of a run than its workflow has seen.
+func Behind(id ontology.RunID) error {
 	return ontology.Failf(ontology.CodeJournalBehind,
 		"the journal holds less of %s than Temporal has seen: it was restored from an older backup, or this worker uses another journal", id)
 }

@@ -84,7 +84,12 @@ func (j *Journal) change(ctx context.Context, id ontology.RunID, fn func(*change
 
 func noSuchRun(id ontology.RunID, err error) error {
 	if errors.Is(err, sql.ErrNoRows) {
-		return ontology.Failf(ontology.CodeNotFound, "there is no run %s", id)
+		return NoSuchRun(id)
 	}
 	return err
+}
+
+// NoSuchRun is the refusal for a run that does not exist, or that its caller may not know of.
+func NoSuchRun(id ontology.RunID) error {
+	return ontology.Failf(ontology.CodeNotFound, "there is no run %s", id)
 }

@@ -39,6 +39,10 @@ type Header struct {
 	Priority    ontology.Priority    `json:"priority,omitempty"`
 	TraceID     string               `json:"trace_id"`
 	Attribution ontology.Attribution `json:"attribution"`
+	// Kinds holds the kind of each step of the skeleton.
+	Kinds []string `json:"kinds"`
+	// Channel is set when the caller asked for a channel id.
+	Channel bool `json:"channel,omitempty"`
 	// Plain is set when the caller put the run's input in Temporal's history.
 	Plain bool `json:"plain,omitempty"`
 }

@@ -34,7 +34,9 @@ type Step struct {
 	ID     string
 	Status ontology.Status
 	// Decided is set while a running step has yet to be scheduled after a decision.
-	Decided      bool
+	Decided bool
+	// Ran is false for a step that was only inherited.
+	Ran          bool
 	Code, Notice ontology.Code
 	// Culprit is where the failure arose.
 	Culprit            string
@@ -42,11 +44,11 @@ type Step struct {
 	StartedAt, EndedAt time.Time
 }
 
-const stepQuery = `SELECT step, status, code, notice, culprit, degraded, started_at, ended_at FROM steps WHERE run_id = $1`
+const stepQuery = `SELECT step, status, epoch > 0, code, notice, culprit, degraded, started_at, ended_at FROM steps WHERE run_id = $1`
 
 func scanStep(rows *sql.Rows) (s Step, err error) {
 	var started, ended micros
-	err = rows.Scan(&s.ID, &s.Status, &s.Code, &s.Notice, &s.Culprit, &s.Degraded, &started, &ended)
+	err = rows.Scan(&s.ID, &s.Status, &s.Ran, &s.Code, &s.Notice, &s.Culprit, &s.Degraded, &started, &ended)
 	s.StartedAt, s.EndedAt, s.Decided = started.time(), ended.time(), s.Status == decided
 	if s.Status == decided || s.Status == released {
 		s.Status = ontology.Running

@@ -38,26 +38,38 @@ var colours = map[ontology.Status]string{
 // Mermaid draws a definition as a flowchart. Steps that statuses names, by id,
 // show their status. An arrow into a step with a condition is dotted.
 func Mermaid(def *ontology.Definition, statuses map[string]ontology.Status) string {
+	steps := make([]ontology.StepOutline, len(def.Steps))
+	for i, step := range def.Steps {
+		steps[i] = ontology.StepOutline{ID: step.ID, Kind: StepKind(&step), DependsOn: step.DependsOn}
+	}
+	return mermaid(steps, statuses, func(i int) bool { return def.Steps[i].When != "" })
+}
+
+// MermaidOutline is Mermaid for a run's outline, which knows of no conditions.
+func MermaidOutline(steps []ontology.StepOutline, statuses map[string]ontology.Status) string {
+	return mermaid(steps, statuses, func(int) bool { return false })
+}
+
+func mermaid(steps []ontology.StepOutline, statuses map[string]ontology.Status, conditional func(step int) bool) string {
 	var out strings.Builder
 	out.WriteString("flowchart TD\n")
 	// Nodes are numbered, because a step's id may be a Mermaid keyword such as "end".
-	index := make(map[string]int, len(def.Steps))
-	for i := range def.Steps {
-		step := &def.Steps[i]
+	index := make(map[string]int, len(steps))
+	for i, step := range steps {
 		index[step.ID] = i
 		label, status := mermaidText(step.ID), statuses[step.ID]
 		if status != "" {
 			label += "<br>" + mermaidText(string(status))
 		}
-		shape := shapes[StepKind(step)]
+		shape := shapes[step.Kind]
 		fmt.Fprintf(&out, "  s%d%s\"%s\"%s\n", i, shape[0], label, shape[1])
 		if colour, ok := colours[status]; ok {
 			fmt.Fprintf(&out, "  style s%d stroke:%s,stroke-width:3px\n", i, colour)
 		}
 	}
-	for i, step := range def.Steps {
+	for i, step := range steps {
 		arrow := "-->"
-		if step.When != "" {
+		if conditional(i) {
 			arrow = "-.->"
 		}
 		for _, need := range step.DependsOn {
