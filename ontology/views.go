@@ -100,4 +100,6 @@ type ToolListing struct {
 	Conditional bool `json:"conditional,omitempty"`
 	ReadOnly    bool `json:"read_only"`
 	Repeatable  bool `json:"repeatable"`
+	// Error is set on an entry named "server/*", which stands for a server that cannot be listed.
+	Error Code `json:"error,omitempty"`
 }

@@ -53,6 +53,8 @@ func (a *app) groups() []group {
 		{"Operate", []*cobra.Command{
 			a.stopCommand(),
 			a.envCommand(),
+			a.tokenCommand(),
+			a.mcpCommand(),
 			a.filesCommand(),
 			a.versionCommand(),
 		}},
