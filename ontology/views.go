@@ -45,6 +45,9 @@ type StepOutline struct {
 	Kind      string   `json:"kind"`
 	DependsOn []string `json:"depends_on"`
 	Wave      int      `json:"wave"`
+	// StartedAt and EndedAt are set in the outline of a run, for the steps that it ran.
+	StartedAt time.Time `json:"started_at,omitzero"`
+	EndedAt   time.Time `json:"ended_at,omitzero"`
 }
 
 // TranscriptEntry is one message of a step's conversation.

@@ -10,6 +10,7 @@ import (
 	"github.com/tidemark-run/tidemark/internal/document"
 	"github.com/tidemark-run/tidemark/internal/journal"
 	"github.com/tidemark-run/tidemark/internal/model"
+	"github.com/tidemark-run/tidemark/internal/telemetry"
 	"github.com/tidemark-run/tidemark/internal/tools"
 	"github.com/tidemark-run/tidemark/ontology"
 )
@@ -85,7 +86,9 @@ type conversation struct {
 }
 
 // Converse runs an agent until it answers, going on from wherever the journal left it.
-func (p *Place) Converse(ctx context.Context, task Task) (json.RawMessage, error) {
+func (p *Place) Converse(ctx context.Context, task Task) (_ json.RawMessage, err error) {
+	ctx, end := telemetry.BeginAgent(ctx, p.Name)
+	defer func() { end(err) }()
 	c := &conversation{Place: p, task: task, box: newToolbox(task.Tools, task.Builtins), succeeded: map[string]bool{}, repeats: map[uint64]int{}}
 	if err := c.open(); err != nil {
 		return nil, err
@@ -224,7 +227,7 @@ func (c *conversation) chat(ctx context.Context) (reply model.Reply, err error) 
 	outage := holdup{step: c.Step}
 	defer outage.end(ctx)
 	for ctx.Err() == nil {
-		reply, err = c.Models.Chat(c.Thinking, request)
+		reply, err = c.Models.Chat(telemetry.Under(ctx, c.Thinking), request)
 		failure, failed := errors.AsType[*model.Error](err)
 		switch {
 		case !failed:

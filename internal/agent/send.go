@@ -8,6 +8,7 @@ import (
 
 	"github.com/tidemark-run/tidemark/internal/journal"
 	"github.com/tidemark-run/tidemark/internal/model"
+	"github.com/tidemark-run/tidemark/internal/telemetry"
 	"github.com/tidemark-run/tidemark/internal/tools"
 	"github.com/tidemark-run/tidemark/ontology"
 )
@@ -40,7 +41,7 @@ func (v *invocation) send(ctx context.Context, grant *journal.Request) (*Result,
 	if v.Tool.ReadOnly {
 		bound = v.Thinking
 	}
-	calling, stop := context.WithCancelCause(bound)
+	calling, stop := context.WithCancelCause(telemetry.Under(ctx, bound))
 	defer stop(nil)
 	key := v.idempotencyKey()
 	reply, err := v.Fleet.Call(calling, tools.Call{

@@ -10,6 +10,7 @@ import (
 	"github.com/tidemark-run/tidemark/internal/journal"
 	"github.com/tidemark-run/tidemark/internal/policy"
 	"github.com/tidemark-run/tidemark/internal/provenance"
+	"github.com/tidemark-run/tidemark/internal/telemetry"
 	"github.com/tidemark-run/tidemark/ontology"
 )
 
@@ -91,7 +92,7 @@ func (e *Executor) store(ctx context.Context, a Application, sealed content) (*j
 	workflowID := cmp.Or(a.WorkflowID, string(id))
 	header := &journal.Header{
 		Skeleton: ontology.NewSkeleton(def), Resolution: sealed.Plan.Resolution, Mode: sealed.Plan.Mode, Shape: sealed.Plan.Shape,
-		Priority: a.Request.Priority, TraceID: provenance.TraceID(key, id, ""), Plain: a.Plain,
+		Priority: a.Request.Priority, TraceID: provenance.TraceID(key, id, ""), Plain: a.Plain, Anchor: telemetry.NewAnchor(ctx),
 		Channel:     a.Request.Goal != nil && a.Request.Goal.OpenChannel,
 		Attribution: ontology.Attribution{Actor: key.Ref("actor", a.Principal.ID), Correlation: key.Ref("correlation", cmp.Or(a.Request.Key, workflowID))},
 	}
@@ -104,8 +105,12 @@ func (e *Executor) store(ctx context.Context, a Application, sealed content) (*j
 	row, err := e.Journal.Admit(ctx, journal.Admission{
 		Claim: a.claim(), ID: id, WorkflowID: workflowID, Capture: a.Request.Capture, Header: header, Content: sealed, Inherit: a.inherit,
 	})
-	if err == nil && row.ID == id {
-		_, err = e.remember(row, header, sealed)
+	if err != nil || row.ID != id {
+		return row, err
+	}
+	r, err := e.remember(row, header, sealed)
+	if err == nil {
+		r.observed().Admitted(ctx, e.Log)
 	}
 	return row, err
 }

@@ -35,7 +35,7 @@ type attempt struct {
 // Step takes one of a run's steps as far as it can go: to its end, or to where it
 // needs a decision. begun, if set, gets a function that reads the journal position
 // reached. After an error, a later attempt goes on from the journal.
-func (e *Executor) Step(ctx context.Context, in ontology.StepInput, begun func(position func() int64)) (ontology.StepReport, error) {
+func (e *Executor) Step(ctx context.Context, in ontology.StepInput, begun func(position func() int64)) (report ontology.StepReport, err error) {
 	if e.open.Err() != nil {
 		return ontology.StepReport{}, ErrDraining
 	}
@@ -56,13 +56,15 @@ func (e *Executor) Step(ctx context.Context, in ontology.StepInput, begun func(p
 	if err != nil {
 		return ontology.StepReport{}, err
 	}
+	ctx, end := r.observed().BeginStep(ctx, e.Log, in.Step)
+	defer func() { end(report.Status, report.Code, err) }()
 	starting, thinking, stop := e.bounds(ctx, closed)
 	defer stop()
 	a := &attempt{run: r, clock: in.Now, meter: agent.NewMeter(), Step: &agent.Step{
 		Runtime: e.agents, Attempt: written, Key: r.key, WorkflowID: r.workflowID, Principal: r.Principal, Priority: r.header.Priority,
 		RunBudget: r.root.Definition.Budget.Tokens, Thinking: thinking, Calling: closed,
 	}}
-	report, err := a.advance(starting)
+	report, err = a.advance(starting)
 	switch {
 	case err == nil:
 		return a.complete(report), nil

@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/tidemark-run/tidemark/internal/journal"
+	"github.com/tidemark-run/tidemark/internal/telemetry"
 	"github.com/tidemark-run/tidemark/ontology"
 )
 
@@ -31,16 +32,19 @@ func (e *Executor) Close(ctx context.Context, id ontology.RunID, abort ontology.
 			return err
 		}
 	}
+	ending := telemetry.Ending{Status: outcome.Status, Began: r.startedAt}
 	err = e.Journal.Finish(ctx, id, outcome, func(row *journal.Run, step journal.Step) *ontology.TraceRecord {
 		if step.ID == "" {
-			return r.runTrace(row.Usage, outcome)
+			trace := r.runTrace(row.Usage, outcome)
+			ending.Code, ending.Usage, ending.Calls = trace.Code, row.Usage, row.Calls
+			return trace
 		}
 		return r.stepTrace(step.ID, step.StartedAt, &journal.Outcome{Status: ontology.Cancelled})
 	})
 	if errors.Is(err, journal.ErrClosed) {
 		return nil
 	} else if err == nil {
-		e.Log.InfoContext(ctx, "run closed", "run_id", id, "workflow", r.header.Resolution.Name, "status", outcome.Status)
+		r.observed().Closed(ctx, e.Log, ending)
 	}
 	return err
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/tidemark-run/tidemark/internal/seal"
+	"github.com/tidemark-run/tidemark/internal/telemetry"
 	"github.com/tidemark-run/tidemark/ontology"
 )
 
@@ -43,6 +44,8 @@ type Header struct {
 	Kinds []string `json:"kinds"`
 	// Channel is set when the caller asked for a channel id.
 	Channel bool `json:"channel,omitempty"`
+	// Anchor is the run's place in an OpenTelemetry trace.
+	Anchor telemetry.Anchor `json:"anchor,omitzero"`
 	// Plain is set when the caller put the run's input in Temporal's history.
 	Plain bool `json:"plain,omitempty"`
 }

@@ -48,6 +48,12 @@ func (s *Service) checkSee(ctx context.Context, p ontology.Principal, request *j
 	return s.Policy.CheckRead(p, executor.Subject(row))
 }
 
+// MayDecide reports whether Decide would take p's answer to a request.
+func (s *Service) MayDecide(ctx context.Context, p ontology.Principal, request *ontology.ApprovalRequest) bool {
+	row, err := s.Journal.Run(ctx, request.RunID)
+	return err == nil && s.Policy.MayDecide(p, executor.Subject(row), request.Approvers)
+}
+
 // Approval returns one request, settled or not, with its exact arguments.
 func (s *Service) Approval(ctx context.Context, p ontology.Principal, id string) (*ontology.ApprovalRequest, error) {
 	request, err := s.Journal.Request(ctx, id)

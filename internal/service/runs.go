@@ -98,7 +98,7 @@ func (s *Service) Runs(ctx context.Context, p ontology.Principal, filter ontolog
 	return page, err
 }
 
-// Outline returns the shape of a run's plan.
+// Outline returns the shape of a run's plan, and when each step ran.
 func (s *Service) Outline(ctx context.Context, p ontology.Principal, id ontology.RunID) (outline ontology.RunOutline, err error) {
 	row, err := s.readable(ctx, p, id)
 	if err != nil {
@@ -108,7 +108,14 @@ func (s *Service) Outline(ctx context.Context, p ontology.Principal, id ontology
 	if err != nil {
 		return outline, err
 	}
-	return ontology.RunOutline{WorkflowID: row.WorkflowID, Steps: executor.Outline(header)}, nil
+	started, err := s.Journal.Steps(ctx, id)
+	outline = ontology.RunOutline{WorkflowID: row.WorkflowID, Steps: executor.Outline(header)}
+	for i := range outline.Steps {
+		if step := &outline.Steps[i]; started[step.ID].Ran {
+			step.StartedAt, step.EndedAt = started[step.ID].StartedAt, started[step.ID].EndedAt
+		}
+	}
+	return outline, err
 }
 
 // readableStep is readable that also refuses a step, if one is named, which the run does not have.

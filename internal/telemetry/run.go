@@ -61,20 +61,20 @@ func (r Run) Admitted(ctx context.Context, log *slog.Logger) {
 
 // Ending is how a run ended.
 type Ending struct {
-	Status       ontology.Status
-	Code         ontology.Code
-	Usage        ontology.Usage
-	Calls        int
-	Began, Ended time.Time
+	Status ontology.Status
+	Code   ontology.Code
+	Usage  ontology.Usage
+	Calls  int
+	Began  time.Time
 }
 
 // Closed reports a run's end. Only the one who closed it in the journal may call it.
 func (r Run) Closed(ctx context.Context, log *slog.Logger, end Ending) {
-	took := end.Ended.Sub(end.Began)
+	took := time.Since(end.Began)
 	runsEnded.Add(ctx, 1, metric.WithAttributes(r.workflowLabel(), statusLabel(end.Status)))
 	runDuration.Record(ctx, took.Seconds(), metric.WithAttributes(r.workflowLabel()))
 	anchored := r.Anchor.Span.Adopt(context.Background())
-	r.log(anchored, log, "run ended", outcomeAttrs(end.Status, end.Code, took)...)
+	r.log(anchored, log, "run closed", outcomeAttrs(end.Status, end.Code, took)...)
 
 	reserved := trace.SpanContextFromContext(anchored)
 	if !reserved.IsSampled() || !exporting.Load() {
@@ -88,7 +88,7 @@ func (r Run) Closed(ctx context.Context, log *slog.Logger, end Ending) {
 		attribute.Int64("tidemark.input_tokens", end.Usage.InputTokens), attribute.Int64("tidemark.output_tokens", end.Usage.OutputTokens),
 	))
 	conclude(span, end.Status, end.Code)
-	span.End(trace.WithTimestamp(end.Ended))
+	span.End()
 }
 
 func (r Run) log(ctx context.Context, log *slog.Logger, message string, more ...slog.Attr) {

@@ -1,7 +1,6 @@
 package telemetry
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -17,16 +16,19 @@ import (
 // interrupted is the status of an attempt that neither ended its step nor reached a wait.
 const interrupted ontology.Status = "interrupted"
 
-// BeginStep reports one attempt at a step: one run_agent activity. Call end with an empty status if it was interrupted.
-func (r Run) BeginStep(ctx context.Context, log *slog.Logger, step string) (_ context.Context, end func(ontology.Status, ontology.Code)) {
+// BeginStep reports one attempt at a step: one run_agent activity. An error given to end marks it as interrupted.
+func (r Run) BeginStep(ctx context.Context, log *slog.Logger, step string) (_ context.Context, end func(ontology.Status, ontology.Code, error)) {
 	began := time.Now()
 	stepsActive.Add(ctx, 1)
 	ctx, span := tracer.Start(r.Anchor.Span.Adopt(ctx), ontology.ActivityRunAgent+" "+step)
-	return ctx, func(status ontology.Status, code ontology.Code) {
-		took, status := time.Since(began), cmp.Or(status, interrupted)
+	return ctx, func(status ontology.Status, code ontology.Code, err error) {
+		took := time.Since(began)
+		if err != nil {
+			status = interrupted
+		}
 		stepsActive.Add(ctx, -1)
 		stepDuration.Record(ctx, took.Seconds(), metric.WithAttributes(r.workflowLabel()))
-		if status.Settled() && status != interrupted {
+		if err == nil && status.Settled() {
 			stepsEnded.Add(ctx, 1, metric.WithAttributes(r.workflowLabel(), statusLabel(status)))
 		}
 		r.log(ctx, log, "step "+string(status), append(outcomeAttrs(status, code, took), slog.String("step", step))...)
