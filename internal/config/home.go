@@ -15,6 +15,14 @@ const (
 	folder     = "tidemark"
 )
 
+// Files in the data folder.
+const (
+	// KeyFile holds the deployment keys, one a line and newest first, unless the config does.
+	KeyFile     = "key"
+	JournalFile = "journal.db"
+	GraphFile   = "graph.db"
+)
+
 // Home says where the config file and the data are. Both paths are absolute, and neither need exist.
 type Home struct {
 	Config string `json:"config"`

@@ -26,12 +26,16 @@ func (s *Service) Tools(ctx context.Context, p ontology.Principal) ([]ontology.T
 	return slices.DeleteFunc(slices.Concat(listings...), func(tool ontology.ToolListing) bool { return !s.Policy.MayUse(p, tool.Name) }), ctx.Err()
 }
 
+// toolsOf also records in the graph what the server offers.
 func (s *Service) toolsOf(ctx context.Context, p ontology.Principal, server string) (listings []ontology.ToolListing) {
 	const kind = string(catalog.KindTool)
 	listed, err := s.Fleet.List(ctx, server)
 	if err != nil {
 		return []ontology.ToolListing{{Kind: kind, Name: server + "/*", Error: ontology.CodeOf(err),
 			Description: "This server's tools cannot be listed: tidemark doctor says why."}}
+	}
+	if err := s.Catalog.SyncTools(ctx, server, listed); err != nil && ctx.Err() == nil {
+		s.Log.WarnContext(ctx, "cannot record a server's tools", "server", server, "error", err)
 	}
 	for _, tool := range listed {
 		ruling := s.Policy.Judge(policy.Call{Tool: tool.Qualified(), ReadOnly: tool.ReadOnly, Idempotent: tool.Idempotent, Destructive: tool.Destructive, Principal: p})

@@ -1,0 +1,53 @@
+package worker
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/tidemark-run/tidemark/ontology"
+)
+
+// deliverEvery is how often provenance goes to the graph while steps run.
+const deliverEvery = 2 * time.Second
+
+// startChores starts what a worker does beside its steps.
+func (w *Worker) startChores() {
+	ctx, stop := context.WithCancel(context.Background())
+	var group sync.WaitGroup
+	group.Go(func() { w.notifier.Run(ctx, w.options.BaseURL) })
+	group.Go(func() { w.recordConfig(ctx) })
+	group.Go(func() { w.deliver(ctx) })
+	w.atStop(func() error { stop(); group.Wait(); return nil })
+}
+
+// recordConfig puts the servers, their tools and the model routes in the graph.
+func (w *Worker) recordConfig(ctx context.Context) {
+	s := w.service
+	for s.Catalog.SyncConfig(ctx, s.Config) != nil {
+		select {
+		case <-time.After(deliverEvery):
+		case <-ctx.Done():
+			return
+		}
+	}
+	_, _ = s.Tools(ctx, ontology.Home()) // it logs what it cannot record
+}
+
+// deliver drains the outbox, and logs an outage of the graph once.
+func (w *Worker) deliver(ctx context.Context) {
+	ticker := time.NewTicker(deliverEvery)
+	defer ticker.Stop()
+	for failing := false; ; {
+		select {
+		case <-ticker.C:
+		case <-ctx.Done():
+			return
+		}
+		err := w.service.Recorder.Drain(ctx, "")
+		if err != nil && !failing && ctx.Err() == nil {
+			w.service.Log.Warn("provenance waits in the outbox", "error", err)
+		}
+		failing = err != nil
+	}
+}
