@@ -12,6 +12,7 @@ import (
 
 	"github.com/tidemark-run/tidemark/internal/auth"
 	"github.com/tidemark-run/tidemark/internal/service"
+	"github.com/tidemark-run/tidemark/internal/telemetry"
 	"github.com/tidemark-run/tidemark/ontology"
 )
 
@@ -72,7 +73,7 @@ func New(svc *service.Service, authenticator *auth.Authenticator, opts Options) 
 	root := http.NewServeMux()
 	root.HandleFunc("GET /healthz", s.probe(nil))
 	root.HandleFunc("GET /readyz", s.probe(opts.Ready))
-	root.Handle("/", s.sameSite(site))
+	root.Handle("/", s.sameSite(telemetry.JoinCallers(site)))
 	return root
 }
 

@@ -36,39 +36,12 @@ func (p *Problem) GetStatus() int { return p.Status }
 // ContentType implements huma.ContentTypeFilter.
 func (*Problem) ContentType(string) string { return problemType }
 
-// statusOf is the HTTP status of a refusal with this code.
-func statusOf(code ontology.Code) int {
-	switch code {
-	case ontology.CodeInvalid:
-		return http.StatusBadRequest
-	case ontology.CodeUnauthenticated:
-		return http.StatusUnauthorized
-	case ontology.CodeDenied, ontology.CodeForbidden:
-		return http.StatusForbidden
-	case ontology.CodeNotFound, ontology.CodeDefinitionMissing:
-		return http.StatusNotFound
-	case ontology.CodeConflict, ontology.CodeRepeatsWrites:
-		return http.StatusConflict
-	case ontology.CodeErased:
-		return http.StatusGone
-	case ontology.CodeLimit:
-		return http.StatusRequestEntityTooLarge
-	case ontology.CodeInternal:
-		return http.StatusInternalServerError
-	case ontology.CodeModelRefused, ontology.CodeServerRefused:
-		return http.StatusBadGateway
-	case ontology.CodeUnavailable, ontology.CodeModelUnavailable, ontology.CodeServerUnavailable:
-		return http.StatusServiceUnavailable
-	}
-	return http.StatusUnprocessableEntity
-}
-
 func newProblem(code ontology.Code, format string, args ...any) *Problem {
 	return problemOf(ontology.Failf(code, format, args...))
 }
 
 func problemOf(failure *ontology.Failure) *Problem {
-	status := statusOf(failure.Code)
+	status := failure.Code.HTTPStatus()
 	return &Problem{http.StatusText(status), status, failure.Message, failure.Code, failure.Step, failure.Faults}
 }
 

@@ -10,6 +10,7 @@ import (
 
 	"github.com/tidemark-run/tidemark/internal/auth"
 	"github.com/tidemark-run/tidemark/internal/service"
+	"github.com/tidemark-run/tidemark/internal/telemetry"
 	"github.com/tidemark-run/tidemark/ontology"
 )
 
@@ -22,7 +23,7 @@ func Handler(svc *service.Service, version string) http.Handler {
 		return func(ctx context.Context, request mcp.CallToolRequest) (*mcp.CallToolResult, error) {
 			// Without sessions, mcp-go would let one client's notifications/cancelled end another's
 			// call that has the same id. So a call lives as long as its HTTP request instead.
-			caller := ctx.Value(httpRequestKey{}).(*http.Request).Context()
+			caller := traceOf(request).Adopt(ctx.Value(httpRequestKey{}).(*http.Request).Context())
 			result, err := t.call(svc, caller, auth.Principal(caller), request.Params.RawArguments, reporter(ctx, progressToken(request)))
 			if err != nil {
 				return refusal(svc.Public(caller, t.name, err)), nil
@@ -38,6 +39,15 @@ func Handler(svc *service.Service, version string) http.Handler {
 		server.WithHTTPContextFunc(func(ctx context.Context, r *http.Request) context.Context {
 			return context.WithValue(ctx, httpRequestKey{}, r)
 		}))
+}
+
+// traceOf reads the caller's span from _meta, where MCP's conventions put it.
+func traceOf(request mcp.CallToolRequest) (caller telemetry.Parent) {
+	if meta := request.Params.Meta; meta != nil {
+		caller.Traceparent, _ = meta.AdditionalFields["traceparent"].(string)
+		caller.Tracestate, _ = meta.AdditionalFields["tracestate"].(string)
+	}
+	return caller
 }
 
 // reporter sends a notification whenever a step settles or the run makes a tool call.

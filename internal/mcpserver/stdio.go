@@ -59,8 +59,12 @@ func relay(ctx context.Context, request mcp.CallToolRequest, version string, loc
 	if _, err := engine.Initialize(ctx, mcp.InitializeRequest{Params: hello}); err != nil {
 		return nil, err
 	}
+	meta := &mcp.Meta{ProgressToken: progressToken(request)}
+	if caller := traceOf(request); caller.Traceparent != "" {
+		meta.AdditionalFields = map[string]any{"traceparent": caller.Traceparent, "tracestate": caller.Tracestate}
+	}
 	result, err := engine.CallTool(ctx, mcp.CallToolRequest{Params: mcp.CallToolParams{
-		Name: request.Params.Name, RawArguments: request.Params.RawArguments, Meta: &mcp.Meta{ProgressToken: progressToken(request)},
+		Name: request.Params.Name, RawArguments: request.Params.RawArguments, Meta: meta,
 	}})
 	if err != nil {
 		return nil, err
