@@ -39,15 +39,11 @@ func Ensure(ctx context.Context, home config.Home, restartIfChanged bool) (Info,
 	if info, _, current := usable(); current {
 		return info, nil
 	}
-	if err := os.MkdirAll(home.Data, 0o700); err != nil {
+	done, err := takeTurn(ctx, home)
+	if err != nil {
 		return Info{}, err
 	}
-	// Commands that race take turns, and the later ones find the first one's engine.
-	turn := flock.New(filepath.Join(home.Data, startFile))
-	defer turn.Close()
-	if _, err := turn.TryLockContext(ctx, pollEvery); err != nil {
-		return Info{}, err
-	}
+	defer done()
 	for {
 		info, running, current := usable()
 		var err error
@@ -56,7 +52,7 @@ func Ensure(ctx context.Context, home config.Home, restartIfChanged bool) (Info,
 		} else if running {
 			_, err = Stop(ctx, home)
 		} else if _, held := holder(home); held {
-			err = pause(ctx) // an engine is starting or draining
+			err = sleep(ctx, pollEvery) // an engine is starting or draining
 		} else {
 			return spawn(ctx, home)
 		}
@@ -64,6 +60,16 @@ func Ensure(ctx context.Context, home config.Home, restartIfChanged bool) (Info,
 			return Info{}, err
 		}
 	}
+}
+
+// takeTurn orders the commands that start or replace an engine, so that the later ones find the first one's.
+func takeTurn(ctx context.Context, home config.Home) (done func(), err error) {
+	if err := os.MkdirAll(home.Data, 0o700); err != nil {
+		return nil, err
+	}
+	turn := flock.New(filepath.Join(home.Data, startFile))
+	_, err = turn.TryLockContext(ctx, pollEvery)
+	return func() { _ = turn.Close() }, err
 }
 
 // outdated reports whether the engine is to be restarted. If it is behind but must stay, info says why.
@@ -166,7 +172,7 @@ func Stop(ctx context.Context, home config.Home) (stopped bool, err error) {
 			}
 			signalled = pid
 		}
-		if err := pause(ctx); err != nil {
+		if err := sleep(ctx, pollEvery); err != nil {
 			return false, err
 		}
 	}

@@ -17,6 +17,7 @@ const (
 	lockFile     = "engine.lock"
 	startFile    = "start.lock"
 	logFile      = "engine.log"
+	tokenFile    = "token"
 	temporalFile = "temporal.db"
 )
 

@@ -54,8 +54,9 @@ func localURL(l net.Listener) string {
 	return "http://" + address.String()
 }
 
-func (l *listeners) close() {
+func (l *listeners) close() error {
 	for _, listener := range l.all {
 		_ = listener.Close() // the HTTP server has usually closed it
 	}
+	return nil
 }

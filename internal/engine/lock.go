@@ -60,12 +60,11 @@ func holder(home config.Home) (pid int, held bool) {
 	return pid, true
 }
 
-// pause waits one polling interval.
-func pause(ctx context.Context) error {
+func sleep(ctx context.Context, d time.Duration) error {
 	select {
 	case <-ctx.Done():
 		return ctx.Err()
-	case <-time.After(pollEvery):
+	case <-time.After(d):
 		return nil
 	}
 }
