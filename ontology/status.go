@@ -26,7 +26,11 @@ const Degraded Status = "degraded"
 
 // Settled reports whether the status is final.
 func (s Status) Settled() bool {
-	return s != "" && s != Pending && s != Running && s != Waiting
+	switch s {
+	case Completed, Degraded, Failed, Cancelled, Skipped, Blocked, Rejected:
+		return true
+	}
+	return false
 }
 
 // Succeeded reports whether a step with this status lets its dependents run.
