@@ -33,6 +33,7 @@ func (a *Activities) Register(registry worker.ActivityRegistry) {
 		ontology.ActivityPause:      a.pause,
 		ontology.ActivityReport:     a.report,
 		ontology.ActivityDecide:     a.decide,
+		ontology.ActivityHost:       a.host,
 		ontology.ActivityClose:      a.close,
 		ontology.ActivityProvenance: a.commitProvenance,
 	} {

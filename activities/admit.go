@@ -21,8 +21,12 @@ func (a *Activities) admit(ctx context.Context, in ontology.AdmitInput) (*ontolo
 	return admission, a.forTemporal(ctx, err, start.Schedule == "")
 }
 
-// readStart reads either workflow's payload, and refuses a field that it does not know.
+// readStart reads any workflow's payload, and refuses a field that it does not know.
 func readStart(in ontology.AdmitInput) (start ontology.Start, err error) {
+	if isDocument(in) {
+		start.Dispatch = &ontology.DispatchRequest{Document: in.Payload}
+		return start, nil
+	}
 	decoder := json.NewDecoder(bytes.NewReader(in.Payload))
 	decoder.DisallowUnknownFields()
 	if in.WorkflowType == ontology.WorkflowOrchestrate {
@@ -55,7 +59,7 @@ func (a *Activities) admission(ctx context.Context, in ontology.AdmitInput, star
 		return nil, err
 	}
 	admission := &ontology.Admission{Skeleton: view.Header.Skeleton, Priority: view.Header.Priority, RunReport: reportOf(view)}
-	admission.Follower = row.Execution != in.Execution
+	admission.Follower, admission.Dispatch = row.Execution != in.Execution, view.Header.Dispatch
 	return admission, nil
 }
 

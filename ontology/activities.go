@@ -32,6 +32,8 @@ type AdmitInput struct {
 type Admission struct {
 	Skeleton Skeleton `json:"skeleton"`
 	Priority Priority `json:"priority,omitempty"`
+	// Dispatch is set for a run that is one.
+	Dispatch *DispatchOutline `json:"dispatch,omitempty"`
 	// Follower is set when a key led to a run that another execution drives.
 	Follower bool `json:"follower,omitempty"`
 	RunReport

@@ -5,7 +5,7 @@ import (
 	"strings"
 )
 
-// RunRequest asks for a run of a stored workflow or, when Goal is set, of a goal.
+// RunRequest asks for a run of a stored workflow or, when one is set, of a goal or a dispatch.
 type RunRequest struct {
 	Workflow string `json:"workflow,omitempty"`
 	// Task is shown to every agent of the run. For a goal, it is the goal.
@@ -16,9 +16,10 @@ type RunRequest struct {
 	// KeyAlone lets the key share a run whatever the task and inputs, as a hook's does.
 	KeyAlone bool `json:"-"`
 	// Capture keeps the transcripts of a completed run.
-	Capture  bool     `json:"capture,omitempty"`
-	Priority Priority `json:"priority,omitempty"`
-	Goal     *Goal    `json:"goal,omitempty"`
+	Capture  bool             `json:"capture,omitempty"`
+	Priority Priority         `json:"priority,omitempty"`
+	Goal     *Goal            `json:"goal,omitempty"`
+	Dispatch *DispatchRequest `json:"dispatch,omitempty"`
 }
 
 // Goal holds the gateway's parameters. All are optional.

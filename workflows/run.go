@@ -17,6 +17,9 @@ type run struct {
 	position int64
 	priority ontology.Priority
 	follower bool
+	// outline and delegate are set for a dispatch. delegate makes a step's attempt in place of an activity, or returns nil.
+	outline  *ontology.DispatchOutline
+	delegate func(workflow.Context, ontology.StepInput) workflow.Future
 	// envelope is nil until the run is admitted.
 	envelope *ontology.Envelope
 
@@ -62,7 +65,7 @@ func (r *run) admit(ctx workflow.Context) error {
 	if err := bookkeep(steady, ontology.ActivityAdmit, input, &admission); err != nil {
 		return err
 	}
-	r.priority, r.follower = admission.Priority, admission.Follower
+	r.priority, r.follower, r.outline = admission.Priority, admission.Follower, admission.Dispatch
 	r.adopt(admission.RunReport)
 	r.lay(admission.Skeleton)
 	return r.label(ctx)

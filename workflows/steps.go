@@ -63,6 +63,13 @@ func (r *run) schedule(ctx workflow.Context) {
 }
 
 func (r *run) launchReady(ctx workflow.Context) {
+	r.resumeDue(ctx)
+	for i, ready := r.order.Next(); ready; i, ready = r.order.Next() {
+		r.launch(ctx, i)
+	}
+}
+
+func (r *run) resumeDue(ctx workflow.Context) {
 	for _, i := range r.due {
 		if s := &r.steps[i]; s.parked {
 			if s.parked, r.parked = false, r.parked-1; s.stopTimer != nil {
@@ -72,24 +79,35 @@ func (r *run) launchReady(ctx workflow.Context) {
 		}
 	}
 	r.due = nil
-	for i, ready := r.order.Next(); ready; i, ready = r.order.Next() {
-		r.launch(ctx, i)
+}
+
+// runAgent makes one attempt at a step.
+func runAgent(ctx workflow.Context, input ontology.StepInput, priority ontology.Priority) workflow.Future {
+	options := workflow.ActivityOptions{
+		Summary: input.Step, StartToCloseTimeout: forever, HeartbeatTimeout: heartbeatTimeout,
+		// The journal counts a step's real failures, and caps its crashes.
+		RetryPolicy: &temporal.RetryPolicy{InitialInterval: 250 * time.Millisecond, MaximumInterval: 5 * time.Second},
+		Priority:    temporal.Priority{PriorityKey: priority.Rank() + 2},
 	}
+	if priority == ontology.PriorityBackground {
+		options.TaskQueue = workflow.GetInfo(ctx).TaskQueueName + ontology.BackgroundSuffix
+	}
+	return workflow.ExecuteActivity(workflow.WithActivityOptions(ctx, options), ontology.ActivityRunAgent, input)
+}
+
+func (r *run) stepInput(i int) ontology.StepInput {
+	return ontology.StepInput{Run: r.envelope.RunID, Step: r.envelope.Steps[i].ID, Position: r.position, Now: r.steps[i].expired}
 }
 
 func (r *run) launch(ctx workflow.Context, i int) {
 	state := &r.envelope.Steps[i]
-	options := workflow.ActivityOptions{
-		Summary: state.ID, StartToCloseTimeout: forever, HeartbeatTimeout: heartbeatTimeout,
-		// The journal counts a step's real failures, and caps its crashes.
-		RetryPolicy: &temporal.RetryPolicy{InitialInterval: 250 * time.Millisecond, MaximumInterval: 5 * time.Second},
-		Priority:    temporal.Priority{PriorityKey: r.priority.Rank() + 2},
+	var future workflow.Future
+	if r.delegate != nil {
+		future = r.delegate(ctx, r.stepInput(i))
 	}
-	if r.priority == ontology.PriorityBackground {
-		options.TaskQueue = workflow.GetInfo(ctx).TaskQueueName + ontology.BackgroundSuffix
+	if future == nil {
+		future = runAgent(ctx, r.stepInput(i), r.priority)
 	}
-	input := ontology.StepInput{Run: r.envelope.RunID, Step: state.ID, Position: r.position, Now: r.steps[i].expired}
-	future := workflow.ExecuteActivity(workflow.WithActivityOptions(ctx, options), ontology.ActivityRunAgent, input)
 	r.active++
 	r.steps[i].woken, state.Status, r.envelope.Status, r.paused = false, ontology.Running, ontology.Running, false
 	if request := r.envelope.ApprovalRequest; request != nil && ontology.StepOf(request.Step) == state.ID {

@@ -18,6 +18,8 @@ import (
 func Register(registry worker.WorkflowRegistry) {
 	registry.RegisterWorkflowWithOptions(Run, workflow.RegisterOptions{Name: ontology.WorkflowRun})
 	registry.RegisterWorkflowWithOptions(Orchestrate, workflow.RegisterOptions{Name: ontology.WorkflowOrchestrate})
+	registry.RegisterWorkflowWithOptions(Dispatch, workflow.RegisterOptions{Name: ontology.WorkflowDispatch})
+	registry.RegisterWorkflowWithOptions(Agent, workflow.RegisterOptions{Name: ontology.WorkflowAgent})
 }
 
 // Run is RunWorkflow. Its payload is an ontology.Start, which admit reads strictly.
@@ -33,7 +35,9 @@ func Run(ctx workflow.Context, payload json.RawMessage, position int64) (*ontolo
 	if r.follower {
 		return r.follow(ctx)
 	}
-	if r.schedule(ctx); r.renewing {
+	if r.outline != nil {
+		r.conduct(ctx)
+	} else if r.schedule(ctx); r.renewing {
 		return nil, r.renew(ctx)
 	}
 	return r.close(ctx)

@@ -189,6 +189,14 @@ func (p *Place) Judge(tool *tools.Tool, arguments json.RawMessage) (policy.Rulin
 	if ruling.Tier == ontology.TierForbidden {
 		return ruling, ontology.Failf(ontology.CodeForbidden, "this call to %s is forbidden: %s", tool.Qualified(), ruling.Why)
 	}
+	if p.Confine == nil || tool.ReadOnly {
+		return ruling, nil
+	}
+	if seen, err := p.Confine(tool, arguments); err != nil {
+		return policy.Ruling{Tier: ontology.TierForbidden}, ontology.Failf(ontology.CodeOutOfScope, "this call to %s is denied: %v", tool.Qualified(), err)
+	} else if !seen {
+		ruling.Tier, ruling.Why = ontology.TierApproval, "Its paths cannot be checked against the role's write scope."
+	}
 	return ruling, nil
 }
 

@@ -29,6 +29,9 @@ func (v *invocation) approval(ctx context.Context) (*journal.Request, error) {
 		return nil, nil
 	}
 	reason := fmt.Sprintf("The policy requires approval to call %s.", v.Tool.Qualified())
+	if v.ruling.Why != "" {
+		reason += " " + v.ruling.Why
+	}
 	if v.last != nil {
 		reason += " An earlier try of this call got no answer, and the tool is marked safe to repeat."
 	}

@@ -2,9 +2,11 @@ package agent
 
 import (
 	"context"
+	"encoding/json"
 	"sync"
 
 	"github.com/tidemark-run/tidemark/internal/journal"
+	"github.com/tidemark-run/tidemark/internal/tools"
 	"github.com/tidemark-run/tidemark/ontology"
 )
 
@@ -17,6 +19,9 @@ type Place struct {
 	// Workflow and StepID are those of the definition that the place comes from, as the policy sees them.
 	Workflow, StepID string
 	Meter            *Meter
+	// Confine, if set, judges each call to a writing tool that the policy lets by. An error
+	// denies the call. One whose paths it has not all seen needs approval, whatever the policy allows.
+	Confine func(tool *tools.Tool, arguments json.RawMessage) (seen bool, err error)
 	// Failures counts the real failures that the place has had in this run.
 	Failures int
 

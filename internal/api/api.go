@@ -41,6 +41,7 @@ type server struct {
 var resources = []func(*server){
 	(*server).runs,
 	(*server).events,
+	(*server).dispatches,
 	(*server).approvals,
 	(*server).catalog,
 	(*server).tokens,

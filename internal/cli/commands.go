@@ -28,6 +28,7 @@ func (a *app) groups() []group {
 		{"Run", []*cobra.Command{
 			a.runCommand(),
 			a.askCommand(),
+			a.orchestrateCommand(),
 			a.waitCommand(),
 			a.steerCommand(),
 			a.cancelCommand(),
@@ -45,6 +46,7 @@ func (a *app) groups() []group {
 			a.statusCommand(),
 			a.outputCommand(),
 			a.transcriptCommand(),
+			a.recordsCommand(),
 			a.traceCommand(),
 			a.verifyCommand(),
 			a.whyCommand(),

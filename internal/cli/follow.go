@@ -27,6 +27,15 @@ type decider func(ctx context.Context, request *ontology.ApprovalRequest) (ontol
 // finish follows a run until it ends or waits, asking for decisions on a
 // terminal, and prints its envelope. The error carries the run's exit code.
 func (a *app) finish(ctx context.Context, envelope *ontology.Envelope) error {
+	envelope, err := a.attend(ctx, envelope)
+	if err != nil {
+		return err
+	}
+	return a.printOutcome(ctx, envelope)
+}
+
+// attend is finish without the outcome. On Ctrl-C it answers for the command, and leaves the run going.
+func (a *app) attend(ctx context.Context, envelope *ontology.Envelope) (*ontology.Envelope, error) {
 	var decide decider
 	if a.canAsk() {
 		decide = a.askPerson
@@ -36,12 +45,9 @@ func (a *app) finish(ctx context.Context, envelope *ontology.Envelope) error {
 		a.notef("\nDetached. The run goes on.")
 		a.suggestFollowing(envelope.RunID)
 		_ = a.print(envelope, func(*stream) {})
-		return exitInterrupted
+		return envelope, exitInterrupted
 	}
-	if err != nil {
-		return err
-	}
-	return a.printOutcome(ctx, envelope)
+	return envelope, err
 }
 
 // detach reports a run that has started and is left to itself.

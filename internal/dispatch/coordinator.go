@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"iter"
 	"slices"
 
 	"github.com/tidemark-run/tidemark/ontology"
@@ -15,12 +16,14 @@ type Coordinator struct {
 	// Plans holds a plan for each wave, in declared order.
 	Plans []RunPlan
 	stamp Stamp
+	// actions finds an action by its id.
+	actions map[string]*Action
 }
 
 // NewCoordinator compiles a document that has passed validation. Each agent and
-// each wave takes one of a run's steps, so their sum is bounded by ontology.MaxSteps.
+// each wave may take one of a run's steps, so their sum is bounded by ontology.MaxSteps.
 func NewCoordinator(doc *Document, run ontology.RunID) (*Coordinator, error) {
-	c := &Coordinator{Document: doc, stamp: Stamp{DispatchID: doc.ID, RunID: run}}
+	c := &Coordinator{Document: doc, stamp: Stamp{DispatchID: doc.ID, RunID: run}, actions: map[string]*Action{}}
 	roles, agents := map[string]Role{}, 0
 	for _, role := range doc.Strategy.Roles {
 		roles[role.ID], agents = role, agents+role.AgentCount
@@ -28,13 +31,12 @@ func NewCoordinator(doc *Document, run ontology.RunID) (*Coordinator, error) {
 	if waves := len(doc.Strategy.Waves); agents+waves > ontology.MaxSteps {
 		return nil, ontology.Failf(ontology.CodeLimit, "%d agents and %d waves are more than the limit of %d together", agents, waves, ontology.MaxSteps)
 	}
-	spawns := 0
 	for _, wave := range doc.Strategy.Waves {
 		plan := RunPlan{Stamp: c.stamp.as("run-plan"), State: WaveReady, Validation: Pass, Wave: wave}
 		for _, id := range wave.Roles {
 			for ordinal := range roles[id].AgentCount {
-				spawns++
-				action := c.action(spawns, wave.ID, roles[id], ordinal)
+				action := c.action(len(c.actions)+1, wave.ID, roles[id], ordinal)
+				c.actions[action.ID] = &action
 				plan.Actions, plan.Artifacts = append(plan.Actions, action), append(plan.Artifacts, actionFile(action.ID))
 			}
 		}
@@ -51,6 +53,27 @@ func (c *Coordinator) action(n int, wave string, role Role, ordinal int) Action 
 			Role: role.ID, Capability: role.Capability, Target: role.Target, Mode: role.Mode,
 			Scope: role.Scope, Inputs: role.Inputs, Outputs: role.Outputs,
 		},
+	}
+}
+
+// Action returns the action with this id, or nil.
+func (c *Coordinator) Action(id string) *Action { return c.actions[id] }
+
+// Sources yields each action of an earlier wave whose receipt is among an action's inputs, with that input.
+func (c *Coordinator) Sources(of *Action) iter.Seq2[string, *Action] {
+	return func(yield func(ref string, source *Action) bool) {
+		inputs := setOf(of.Inputs)
+		for _, plan := range c.Plans {
+			if plan.Wave.ID == of.Wave {
+				return
+			}
+			for i, source := range plan.Actions {
+				at := slices.IndexFunc(source.Outputs, func(ref string) bool { return inputs[ref] })
+				if at >= 0 && !yield(source.Outputs[at], &plan.Actions[i]) {
+					return
+				}
+			}
+		}
 	}
 }
 
@@ -118,11 +141,11 @@ func CheckBindings(actions []Action, bindings []Binding) error {
 	return nil
 }
 
-// CodeBlocked fails a run whose dispatch was blocked, in preflight or later, other than by a gate.
-// CodeGateBlocked fails one whose gate did not open.
+// Failures of a dispatch's run, and of an agent's step.
 const (
-	CodeBlocked     ontology.Code = "dispatch_blocked"
 	CodeGateBlocked ontology.Code = GateBlock
+	CodeBlocked     ontology.Code = "dispatch_blocked" // by anything but a gate
+	CodeNotPassed   ontology.Code = "receipt_not_passed"
 )
 
 func blocker(what, action string) error { return ontology.Failf(CodeBlocked, "%s:%s", what, action) }

@@ -43,22 +43,22 @@ type Event struct {
 
 // AttemptDetail belongs to ActionAttempted.
 type AttemptDetail struct {
-	AfterGate ID `json:"depends_on_gate_id"`
+	AfterGate ID `json:"depends_on_gate_id" required:"false"`
 }
 
 // GateDetail belongs to GateDecided.
 type GateDetail struct {
-	Gate     string `json:"gate_id"`
-	Decision string `json:"decision"`
-	Required List   `json:"required_action_ids"`
-	Admitted List   `json:"admitted_receipt_action_ids"`
+	Gate     string `json:"gate_id" required:"false"`
+	Decision string `json:"decision" required:"false"`
+	Required List   `json:"required_action_ids" required:"false"`
+	Admitted List   `json:"admitted_receipt_action_ids" required:"false"`
 }
 
 // BlockDetail belongs to RunBlocked.
 type BlockDetail struct {
-	Failed  List   `json:"failed_action_ids"`
-	Cleaned List   `json:"cleaned_action_ids"`
-	Code    string `json:"blocker_code"`
+	Failed  List   `json:"failed_action_ids" required:"false"`
+	Cleaned List   `json:"cleaned_action_ids" required:"false"`
+	Code    string `json:"blocker_code" required:"false"`
 }
 
 // event makes an event of the plan's wave.

@@ -18,6 +18,7 @@ type Entry struct {
 	Receipt   *Receipt         `json:"receipt,omitempty"`
 	Reduction *Reduction       `json:"reduction,omitempty"`
 	Closeout  *PartialCloseout `json:"closeout,omitempty"`
+	Blocker   string           `json:"blocker,omitempty"`
 }
 
 // Stage is a point in the life of an action or of a wave. With the id of either it makes a ledger key.
@@ -28,6 +29,7 @@ const (
 	StagePersisted Stage = "persisted"
 	StageSpawned   Stage = "spawned"
 	StageEnded     Stage = "ended"
+	StageJoined    Stage = "joined"
 	StageDecided   Stage = "decided"
 )
 
@@ -95,7 +97,7 @@ func (p *RunPlan) Interrupted(b Binding) Entry { return p.entry("interrupted", b
 
 // Joined holds an action's one receipt.
 func (p *RunPlan) Joined(receipt Receipt) Entry {
-	entry := p.entry("joined", Binding{receipt.Action, receipt.Agent}, ReceiptJoined)
+	entry := p.entry(StageJoined, Binding{receipt.Action, receipt.Agent}, ReceiptJoined)
 	entry.Receipt, entry.Events[0].ReceiptStatus = &receipt, receipt.Status
 	return entry
 }
@@ -124,6 +126,9 @@ func (p *RunPlan) Abandoned(index int) Entry {
 		Failed: failed, Cleaned: cleaned, Unattempted: unattempted, Blockers: List{BlockSpawn}, EventValidation: Pass,
 	}}
 }
+
+// Halted ends a dispatch whose host has refused to spawn or to wait.
+func Halted(blocker string) Entry { return Entry{Key: "halted", Blocker: blocker} }
 
 // Stream numbers the events of a ledger.
 func Stream(ledger []Entry) []Event {

@@ -75,8 +75,8 @@ func (c Clearance) Blocked(blocker string, reasons ...string) Clearance {
 }
 
 // Check is the preflight of a document, given the operations that the live host
-// offers. The document is nil unless it passes. What is left to the caller is to find its capabilities.
-func Check(data []byte, run ontology.RunID, available []string) (Clearance, *Document) {
+// offers. The coordinator is nil unless it passes. What is left to the caller is to find its capabilities.
+func Check(data []byte, run ontology.RunID, available []string) (Clearance, *Coordinator) {
 	c := unchecked(run)
 	p := &c.Preflight
 	doc, found := Validate(data)
@@ -106,7 +106,7 @@ func Check(data []byte, run ontology.RunID, available []string) (Clearance, *Doc
 	if err != nil {
 		return c.Blocked(BlockLimit, err.Error()), nil
 	}
-	return Clearance{Preflight: coordinator.passed()}, doc
+	return Clearance{Preflight: coordinator.passed()}, coordinator
 }
 
 // passed is the receipt of the preflight that let the dispatch run.

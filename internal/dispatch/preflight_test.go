@@ -10,12 +10,12 @@ import (
 )
 
 func TestPreflightReceipt(t *testing.T) {
-	clearance, doc := Check(harbour(), run, Operations())
+	clearance, coordinator := Check(harbour(), run, Operations())
 	want := `{"schema_version":"arcanum.native-dispatch-runner.preflight-receipt.v0.1","dispatch_id":"harbour-chart","run_id":"` + string(run) + `",` +
 		`"command":"orchestrate execute <dispatch.json>","status":"pass","state":"wave_ready","validation_status":"pass","authorization_status":"approved",` +
 		`"host_id":"temporal","required_operations":["spawn","wait","interrupt","inventory"],"available_operations":["interrupt","inventory","spawn","wait"],` +
 		`"missing_operations":[],"spawn_attempt_count":0,"action_count":3,"run_plan_emitted":true,"blockers":[]}`
-	if got := string(ontology.JSON(clearance.Preflight)); got != want || doc == nil {
+	if got := string(ontology.JSON(clearance.Preflight)); got != want || coordinator == nil {
 		t.Errorf("got  %s\nwant %s", got, want)
 	}
 }
@@ -36,12 +36,12 @@ func TestPreflightStopsAtTheFirstFailure(t *testing.T) {
 		{descriptive, some, "blocked pass approved [spawn interrupt] [native_host_operations_missing]"},
 		{descriptive + `; strategy.status="none"; strategy.authorization="not_needed"`, Operations(), "blocked pass not_needed [] [dispatch_not_capability_bound]"},
 	} {
-		clearance, doc := Check(edited(c.edits), run, c.available)
+		clearance, coordinator := Check(edited(c.edits), run, c.available)
 		p := clearance.Preflight
 		if got := fmt.Sprint(p.State, " ", p.Validation, " ", p.Authorization, " ", p.Missing, " ", p.Blockers); got != c.want {
 			t.Errorf("%s:\ngot  %s\nwant %s", c.edits, got, c.want)
 		}
-		if doc != nil || p.Status != Block || p.ActionCount != 0 || p.PlanEmitted || p.DispatchID != "harbour-chart" ||
+		if coordinator != nil || p.Status != Block || p.ActionCount != 0 || p.PlanEmitted || p.DispatchID != "harbour-chart" ||
 			!slices.IsSorted(p.Available) || len(clearance.Reasons) == 0 {
 			t.Errorf("%s: %+v", c.edits, clearance)
 		}

@@ -14,13 +14,9 @@ import (
 )
 
 func compile(t rapid.TB, edits ...string) *Coordinator {
-	clearance, doc := Check(harbour(edits...), run, Operations())
-	if doc == nil {
+	clearance, c := Check(harbour(edits...), run, Operations())
+	if c == nil {
 		t.Fatalf("%+v", clearance)
-	}
-	c, err := NewCoordinator(doc, run)
-	if err != nil {
-		t.Fatal(err)
 	}
 	return c
 }

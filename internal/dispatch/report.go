@@ -47,6 +47,8 @@ func (c *Coordinator) Report(ledger []Entry, halted ontology.Code) *Report {
 			r.Decisions, r.ActionSets = append(r.Decisions, entry.Reduction.Decision), append(r.ActionSets, entry.Reduction.Actions)
 		case entry.Closeout != nil:
 			r.Closeout, halted = entry.Closeout, BlockSpawn
+		case entry.Blocker != "":
+			halted = ontology.Code(entry.Blocker)
 		}
 	}
 	if halted != "" && r.State.State != GateBlock {

@@ -167,13 +167,9 @@ func FuzzValidate(f *testing.F) {
 	f.Add(harbour())
 	f.Add(edited(descriptive))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		_, doc := Check(data, run, Operations())
-		if doc == nil {
+		_, c := Check(data, run, Operations())
+		if c == nil {
 			return
-		}
-		c, err := NewCoordinator(doc, run)
-		if err != nil {
-			t.Fatal(err)
 		}
 		for _, plan := range c.Plans {
 			for _, action := range plan.Actions {

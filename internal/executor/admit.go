@@ -65,6 +65,7 @@ func (a *Application) claim() journal.Claim {
 	asked := ontology.RunRequest{Workflow: a.Request.Workflow}
 	if !a.Request.KeyAlone {
 		asked.Task, asked.Inputs, asked.Goal = a.Request.Task, a.Request.Inputs, a.Request.Goal
+		asked.Dispatch = a.Request.Dispatch
 	}
 	claim.Request = canonical(asked)
 	return claim
@@ -95,6 +96,9 @@ func (e *Executor) store(ctx context.Context, a Application, sealed content) (*j
 		Priority: a.Request.Priority, TraceID: provenance.TraceID(key, id, ""), Plain: a.Plain, Anchor: telemetry.NewAnchor(ctx),
 		Channel:     a.Request.Goal != nil && a.Request.Goal.OpenChannel,
 		Attribution: ontology.Attribution{Actor: key.Ref("actor", a.Principal.ID), Correlation: key.Ref("correlation", cmp.Or(a.Request.Key, workflowID))},
+	}
+	if d := sealed.Plan.Dispatch; d != nil {
+		header.Dispatch = d.Outline
 	}
 	if a.Principal.Tenant != "" {
 		header.Attribution.Tenant = key.Ref("tenant", a.Principal.Tenant)

@@ -22,12 +22,17 @@ func (s *site) body(ctx context.Context) (*journal.Outcome, error) {
 		return s.callTool(ctx)
 	case source.Workflow != "":
 		return s.subWorkflow(ctx)
+	case s.attempt.run.coordinator != nil:
+		return s.dispatched(ctx, s.attempt.run.coordinator.Action(s.StepID))
 	}
-	task, err := s.task(ctx)
+	prompt, err := s.prompt(ctx)
 	if err != nil {
 		return nil, err
 	}
-	s.asked = task.Prompt
+	task, err := s.task(ctx, prompt)
+	if err != nil {
+		return nil, err
+	}
 	output, err := s.Converse(ctx, task)
 	return &journal.Outcome{Status: ontology.Completed, Output: output}, err
 }

@@ -62,6 +62,9 @@ func aborted(why ontology.Code) *journal.Outcome {
 
 // verdict is the outcome of a run whose steps have all ended.
 func (e *Executor) verdict(ctx context.Context, r *run) (*journal.Outcome, error) {
+	if r.coordinator != nil {
+		return ledger{e.Journal, r}.closeout(ctx)
+	}
 	steps, err := e.Journal.Steps(ctx, r.id)
 	if err != nil {
 		return nil, err

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sync/singleflight"
 
 	"github.com/tidemark-run/tidemark/internal/agent"
+	"github.com/tidemark-run/tidemark/internal/dispatch"
 	"github.com/tidemark-run/tidemark/internal/journal"
 	"github.com/tidemark-run/tidemark/internal/model"
 	"github.com/tidemark-run/tidemark/internal/plan"
@@ -81,6 +82,8 @@ type run struct {
 	header     *journal.Header
 	key        *seal.Key
 	root       *frame
+	// coordinator is set for a dispatch.
+	coordinator *dispatch.Coordinator
 }
 
 func (e *Executor) load(ctx context.Context, id ontology.RunID) (*run, error) {
@@ -115,6 +118,11 @@ func (e *Executor) remember(row *journal.Run, header *journal.Header, sealed con
 	}
 	if r.root, err = r.newFrame(sealed.Plan.Root, sealed.Inputs); err != nil {
 		return nil, err
+	}
+	if d := sealed.Plan.Dispatch; d != nil {
+		if r.coordinator, err = dispatch.NewCoordinator(d.Document, r.id); err != nil {
+			return nil, err
+		}
 	}
 	r.root.fetch = func(ctx context.Context, step string) (*journal.Outcome, error) {
 		return e.Journal.Outcome(ctx, r.id, step)

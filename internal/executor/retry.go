@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tidemark-run/tidemark/internal/dispatch"
 	"github.com/tidemark-run/tidemark/internal/document"
 	"github.com/tidemark-run/tidemark/internal/journal"
 	"github.com/tidemark-run/tidemark/internal/plan"
@@ -84,6 +85,8 @@ func (e *Executor) inheritance(ctx context.Context, row *journal.Run, old *run, 
 		switch {
 		case grounded && started && skeleton[i].Passes(step.Status):
 			finished[i], inherit.Finished = true, append(inherit.Finished, id)
+		case step.Code == dispatch.CodeNotPassed: // its conversation would only replay the same answer
+			afresh = append(afresh, id)
 		case grounded && started && row.Erased == journal.ErasedNothing && sameWork(old.Plan, next, id):
 			entries, err := e.Journal.Entries(ctx, row.ID, id)
 			if err != nil {

@@ -15,15 +15,13 @@ import (
 )
 
 // task gathers what the site's agent is told and may use.
-func (s *site) task(ctx context.Context) (task agent.Task, err error) {
+func (s *site) task(ctx context.Context, prompt string) (task agent.Task, err error) {
 	b := &s.binding
 	task = agent.Task{
 		Closed: b.Closed, Output: s.spec.Output, Schema: s.spec.Source.Output,
 		Route: b.Model, ReasoningEffort: b.ReasoningEffort, Extra: b.Extra, MaxTurns: b.MaxTurns,
 	}
-	if task.Prompt, err = s.prompt(ctx); err != nil {
-		return task, err
-	}
+	task.Prompt, s.asked = prompt, prompt
 	if task.Tools, err = s.Tools(ctx, b.Tools); err != nil {
 		return task, err
 	}

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/tidemark-run/tidemark/internal/agent"
+	"github.com/tidemark-run/tidemark/internal/dispatch"
 	"github.com/tidemark-run/tidemark/internal/journal"
 	"github.com/tidemark-run/tidemark/ontology"
 )
@@ -13,7 +14,7 @@ import (
 var final = []ontology.Code{
 	ontology.CodeTurnLimit, ontology.CodeIterationLimit, ontology.CodeBudget, ontology.CodeLoop, ontology.CodeContextOverflow,
 	ontology.CodeExpression, ontology.CodeInvalidInput, ontology.CodeLimit, ontology.CodeBadArguments, ontology.CodeForbidden,
-	ontology.CodeRejected, ontology.CodeExpired, ontology.CodeUnknownOutcome,
+	ontology.CodeRejected, ontology.CodeExpired, ontology.CodeUnknownOutcome, dispatch.CodeNotPassed,
 }
 
 // setback is one real failure of a site's body. Crashes and outages leave none.

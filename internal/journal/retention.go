@@ -28,6 +28,7 @@ var erasures = [...][]string{
 	},
 	ErasedContent: {
 		`UPDATE admissions SET sealed = NULL WHERE run_id = $1`,
+		`DELETE FROM ledger WHERE run_id = $1`,
 		`UPDATE steps SET sealed = NULL WHERE run_id = $1`,
 		`UPDATE records SET sealed = NULL WHERE run_id = $1 AND sealed IS NOT NULL`,
 		`UPDATE runs SET erased = 2, salt = NULL WHERE id = $1`,

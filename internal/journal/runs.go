@@ -33,13 +33,14 @@ type Run struct {
 
 // Header is what admit fixed about a run that is not content.
 type Header struct {
-	Skeleton    ontology.Skeleton    `json:"skeleton"`
-	Resolution  ontology.Resolution  `json:"resolution"`
-	Mode        ontology.Mode        `json:"mode"`
-	Shape       *ontology.RunShape   `json:"shape,omitempty"`
-	Priority    ontology.Priority    `json:"priority,omitempty"`
-	TraceID     string               `json:"trace_id"`
-	Attribution ontology.Attribution `json:"attribution"`
+	Skeleton    ontology.Skeleton         `json:"skeleton"`
+	Resolution  ontology.Resolution       `json:"resolution"`
+	Mode        ontology.Mode             `json:"mode"`
+	Shape       *ontology.RunShape        `json:"shape,omitempty"`
+	Priority    ontology.Priority         `json:"priority,omitempty"`
+	TraceID     string                    `json:"trace_id"`
+	Attribution ontology.Attribution      `json:"attribution"`
+	Dispatch    *ontology.DispatchOutline `json:"dispatch,omitempty"`
 	// Kinds holds the kind of each step of the skeleton.
 	Kinds []string `json:"kinds"`
 	// Channel is set when the caller asked for a channel id.

@@ -29,6 +29,10 @@ func New(cfg *config.Config, cat *catalog.Catalog, pol *policy.Policy, fleet *to
 // Resolve is admit's check of a request: shape, ACL, inputs, routes, servers and
 // depth. It returns the plan, and the inputs with their defaults filled in.
 func (p *Planner) Resolve(ctx context.Context, who ontology.Principal, req ontology.RunRequest) (*Plan, map[string]json.RawMessage, error) {
+	if req.Dispatch != nil {
+		plan, err := p.resolveDispatch(ctx, who, req)
+		return plan, nil, err
+	}
 	if req.Goal != nil {
 		return p.resolveGoal(ctx, who, req)
 	}

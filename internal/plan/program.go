@@ -25,6 +25,8 @@ type Plan struct {
 	// Flows holds every sub-workflow, at any depth, by name.
 	Flows  map[string]*Flow          `json:"flows,omitempty"`
 	Skills map[string]*catalog.Skill `json:"skills,omitempty"`
+	// Dispatch is set when the plan was made from one.
+	Dispatch *Dispatch `json:"dispatch,omitempty"`
 }
 
 // Flow is a definition with its steps bound.

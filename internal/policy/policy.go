@@ -90,7 +90,7 @@ type Ruling struct {
 	Approvers []string
 	// Conditional is set in a listing that passed over a rule with a `when`.
 	Conditional bool
-	// Why explains TierForbidden. It may quote an expression's error, which is content.
+	// Why explains TierForbidden, or a tier that was raised. It may quote an expression's error, which is content.
 	Why string
 }
 

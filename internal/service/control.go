@@ -46,11 +46,15 @@ func (s *Service) Launch(ctx context.Context, row *journal.Run) error {
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), temporalPatience)
 	defer cancel()
-	_, err := s.Temporal.ExecuteWorkflow(ctx, client.StartWorkflowOptions{
+	workflowType, err := s.Executor.WorkflowType(ctx, row.ID)
+	if err != nil {
+		return err
+	}
+	_, err = s.Temporal.ExecuteWorkflow(ctx, client.StartWorkflowOptions{
 		ID: row.WorkflowID, TaskQueue: s.Config.Temporal.TaskQueue, EnableEagerStart: true, StaticSummary: row.Name,
 		WorkflowIDReusePolicy: enums.WORKFLOW_ID_REUSE_POLICY_REJECT_DUPLICATE,
 		TypedSearchAttributes: temporal.NewSearchAttributes(workflows.Attributes(row.ID, row.Name)...),
-	}, ontology.WorkflowRun, ontology.Start{RunID: row.ID})
+	}, workflowType, ontology.Start{RunID: row.ID})
 	if err != nil {
 		s.Log.WarnContext(ctx, "cannot start a workflow", "run_id", row.ID, "error", err)
 		return ontology.Failf(ontology.CodeUnavailable, "Temporal did not take %s: see the engine's log", row.ID)

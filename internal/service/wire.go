@@ -15,6 +15,7 @@ import (
 
 	"github.com/danielgtaylor/huma/v2"
 
+	"github.com/tidemark-run/tidemark/internal/dispatch"
 	"github.com/tidemark-run/tidemark/internal/document"
 	"github.com/tidemark-run/tidemark/ontology"
 )
@@ -26,6 +27,7 @@ func NewSchemas() huma.Registry {
 	registry := huma.NewMapRegistry("#/components/schemas/", schemaName)
 	registry.RegisterTypeAlias(reflect.TypeFor[ontology.NameList](), reflect.TypeFor[nameListSchema]())
 	registry.RegisterTypeAlias(reflect.TypeFor[ontology.Duration](), reflect.TypeFor[durationSchema]())
+	registry.RegisterTypeAlias(reflect.TypeFor[dispatch.ID](), reflect.TypeFor[*string]())
 	return registry
 }
 

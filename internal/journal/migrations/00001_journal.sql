@@ -74,6 +74,15 @@ CREATE TABLE entries (
     PRIMARY KEY (run_id, step, place, kind, n, try)
 );
 
+-- The records and events of a dispatch.
+CREATE TABLE ledger (
+    run_id   TEXT NOT NULL,
+    name     TEXT NOT NULL,
+    position BIGINT NOT NULL,
+    sealed   BYTEA NOT NULL,
+    PRIMARY KEY (run_id, name)
+);
+
 CREATE TABLE requests (
     id         TEXT PRIMARY KEY,
     run_id     TEXT NOT NULL,
