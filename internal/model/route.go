@@ -9,6 +9,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"net/http/httptrace"
 	"net/url"
 	"strings"
 	"sync/atomic"
@@ -27,6 +28,7 @@ const (
 	defaultStall       = 2 * time.Minute
 	connectTimeout     = 10 * time.Second
 	maxDocumentBytes   = 64 << 20
+	maxResends         = 3
 )
 
 // route is one endpoint and what has been learnt of it.
@@ -108,13 +110,33 @@ func sameOrigin(next *http.Request, via []*http.Request) error {
 
 func (r *route) intercept(request *http.Request, next option.MiddlewareNext) (*http.Response, error) {
 	propagation.TraceContext{}.Inject(request.Context(), propagation.HeaderCarrier(request.Header))
-	// Not sent. It lets net/http try again when the server has just closed an idle connection.
-	request.Header["Idempotency-Key"] = nil
-	response, err := next(request)
+	response, err := overLiveConnection(request, next)
 	if err == nil && response.StatusCode >= http.StatusMultipleChoices {
 		return nil, r.refusal(response)
 	}
 	return response, err
+}
+
+// overLiveConnection sends a request again if a connection from the pool gave no
+// response. llama.cpp closes its connection after a stream without saying so, and
+// net/http resends a POST only if it had written none of it.
+func overLiveConnection(request *http.Request, next option.MiddlewareNext) (*http.Response, error) {
+	for resent := 0; ; resent++ {
+		var reused atomic.Bool
+		try := request.Clone(httptrace.WithClientTrace(request.Context(), &httptrace.ClientTrace{
+			GetConn: func(string) { reused.Store(false) },
+			GotConn: func(connection httptrace.GotConnInfo) { reused.Store(connection.Reused) },
+		}))
+		response, err := next(try)
+		if err == nil || !reused.Load() || resent == maxResends || request.Context().Err() != nil {
+			return response, err
+		}
+		if request.GetBody != nil {
+			if request.Body, err = request.GetBody(); err != nil {
+				return nil, err
+			}
+		}
+	}
 }
 
 // send returns a successful response, whose body the caller closes.

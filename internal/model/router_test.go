@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -289,4 +290,23 @@ func TestEmbed(t *testing.T) {
 	require.Equal(t, want, got)
 	_, err = r.Embed(t.Context(), "", []string{"1", "lost"})
 	require.Equal(t, o.CodeModelRefused, o.CodeOf(err))
+}
+
+func TestAConnectionThatTheServerHasClosedIsNoOutage(t *testing.T) {
+	var peers sync.Map
+	var dropped atomic.Int32
+	f := newFake(t, func(w http.ResponseWriter, r *http.Request, _ gjson.Result) {
+		if _, reused := peers.Swap(r.RemoteAddr, true); reused {
+			dropped.Add(1)
+			panic(http.ErrAbortHandler)
+		}
+		_, _ = io.WriteString(w, saying("hi"))
+	})
+	r := router(t, f.route())
+	for dropped.Load() < 2 && len(f.seen()) < 1000 {
+		reply, err := r.Chat(t.Context(), asking("task", nil))
+		require.NoError(t, err)
+		require.Equal(t, "hi", reply.Content)
+	}
+	require.Positive(t, dropped.Load())
 }
