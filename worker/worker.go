@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"go.temporal.io/sdk/client"
+	"go.temporal.io/sdk/interceptor"
 	sdklog "go.temporal.io/sdk/log"
 	sdk "go.temporal.io/sdk/worker"
 
@@ -82,6 +83,7 @@ func (w *Worker) Start(ctx context.Context, temporal client.Client) error {
 	options := sdk.Options{
 		Identity: w.member.Identity(), MaxConcurrentActivityExecutionSize: cfg.Worker.MaxSteps, WorkerStopTimeout: stopPatience,
 		MaxHeartbeatThrottleInterval: activities.HeartbeatEvery, DefaultHeartbeatThrottleInterval: activities.HeartbeatEvery,
+		Interceptors: []interceptor.WorkerInterceptor{&activities.JoinCallers{}},
 	}
 	urgent := sdk.New(temporal, cfg.Temporal.TaskQueue, options)
 	workflows.Register(urgent)

@@ -8,11 +8,13 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"syscall"
 
 	"github.com/gofrs/flock"
 
 	"github.com/tidemark-run/tidemark/internal/config"
+	"github.com/tidemark-run/tidemark/internal/telemetry"
 	"github.com/tidemark-run/tidemark/ontology"
 )
 
@@ -79,13 +81,15 @@ func outdated(home config.Home, info *Info) bool {
 	if err == nil {
 		now, err = fingerprint(cfg)
 	}
+	// A shell with no OTEL_* variables has no opinion, and leaves the engine's tracing as it is.
+	changed := now != info.Fingerprint || !slices.Contains([]string{"", info.Tracing}, telemetry.Fingerprint())
 	switch {
 	case err != nil:
 		info.Stale = "The engine keeps its old config, because the new one does not load:\n" + err.Error()
-	case now != info.Fingerprint && !info.Background:
-		info.Stale = fmt.Sprintf("The config or the binary has changed since `tidemark serve` (pid %d) started. Restart it to use them.", info.PID)
+	case changed && !info.Background:
+		info.Stale = fmt.Sprintf("The config, the binary or an OTEL_* variable has changed since `tidemark serve` (pid %d) started. Restart it to use them.", info.PID)
 	default:
-		return now != info.Fingerprint
+		return changed
 	}
 	return false
 }

@@ -37,6 +37,8 @@ type Info struct {
 	Background bool `json:"background"`
 	// Fingerprint stands for the binary, the config and its secrets.
 	Fingerprint string `json:"fingerprint"`
+	// Tracing stands for the OTEL_* variables.
+	Tracing string `json:"tracing,omitempty"`
 	// Stale, from Ensure, says why the engine was left on an older config or binary.
 	Stale string `json:"-"`
 }

@@ -73,6 +73,9 @@ func (e *engine) startWorker(ctx context.Context) (err error) {
 	if e.auth, err = auth.New(e.config, e.info.Token, e.service.Journal, e.service.Keys); err != nil {
 		return err
 	}
+	if err := telemetry.WatchBacklog(e.backlog); err != nil {
+		return err
+	}
 	return e.worker.Start(ctx, temporal)
 }
 

@@ -9,7 +9,9 @@ import (
 
 	"github.com/tidemark-run/tidemark/internal/api"
 	"github.com/tidemark-run/tidemark/internal/config"
+	"github.com/tidemark-run/tidemark/internal/console"
 	"github.com/tidemark-run/tidemark/internal/mcpserver"
+	"github.com/tidemark-run/tidemark/internal/telemetry"
 )
 
 // Serve runs the home's engine until ctx ends, and then drains it. It calls
@@ -49,6 +51,7 @@ func (e *engine) start(ctx context.Context, fail func(error)) (err error) {
 	if e.info.Fingerprint, err = fingerprint(e.config); err != nil {
 		return err
 	}
+	e.info.Tracing = telemetry.Fingerprint()
 	release, err := lock(ctx, e.home)
 	if err != nil {
 		return err
@@ -66,6 +69,7 @@ func (e *engine) start(ctx context.Context, fail func(error)) (err error) {
 	}
 	handler := api.New(e.service, e.auth, api.Options{
 		MCP:        mcpserver.Handler(e.service, e.version),
+		Console:    console.New(e.service, e.consoleOptions()),
 		Metrics:    e.telemetry.Metrics,
 		TemporalUI: e.temporalUI,
 		Ready:      e.worker.Ready,

@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"crypto/sha256"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 
 	"go.opentelemetry.io/otel/exporters/otlp/otlptrace/otlptracegrpc"
@@ -15,6 +17,16 @@ import (
 	semconv "go.opentelemetry.io/otel/semconv/v1.41.0"
 	"go.opentelemetry.io/otel/trace"
 )
+
+// Fingerprint stands for this process's OTEL_* variables. It is empty when there are none.
+func Fingerprint() string {
+	variables := slices.DeleteFunc(os.Environ(), func(pair string) bool { return !strings.HasPrefix(pair, "OTEL_") })
+	if len(variables) == 0 {
+		return ""
+	}
+	slices.Sort(variables)
+	return fmt.Sprintf("%x", sha256.Sum256([]byte(strings.Join(variables, "\x00"))))
+}
 
 // tracingAsked reads the variables that the Go SDK leaves to its users.
 func tracingAsked() bool {
