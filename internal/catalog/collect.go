@@ -80,7 +80,8 @@ var clutter = []string{".git", ".venv", "node_modules", "__pycache__", "__MACOSX
 
 // looksAuthored tells definitions and templates from the other YAML and JSON files of a folder.
 var looksAuthored = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?m)^["']?(?:steps["']?\s*:|kind["']?\s*:\s*["']?agent\b)|^(?: {0,4}|\t|\s*\{.*)"(?:steps"\s*:\s*\[|kind"\s*:\s*"agent")`)
+	return regexp.MustCompile(`(?m)^["']?(?:steps["']?\s*:|kind["']?\s*:\s*["']?agent\b)|^(?: {0,4}|\t|\s*\{.*)"(?:steps"\s*:\s*\[|kind"\s*:\s*"agent")` +
+		`|^\{(?:.*,)? *(?:steps: *\[|kind: *agent\b)`) // YAML in flow style
 })
 
 // folder gathers what is in and below a folder. Inside a skill, only nested skills count.

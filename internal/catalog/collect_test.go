@@ -27,6 +27,7 @@ func TestCollectGathersDocumentsWithTheirBundles(t *testing.T) {
 		"pdf/inner/skill.md":         "\xff\xfeH\x00i\x00",
 		"latin/SKILL.md":             "caf\xe9",
 		"release.yaml":               "name: release\nsteps: []",
+		"terse.yaml":                 "{name: terse, steps: []}",
 		"clerk.json":                 `{"kind": "agent"}`,
 		"package.json":               `{"name": "x"}`,
 		".github/ci.yml":             "steps: []",
@@ -49,6 +50,7 @@ func TestCollectGathersDocumentsWithTheirBundles(t *testing.T) {
 		{Path: "pack/a-workflows/flow/SKILL.md", Folder: "a-workflows/flow", Content: "### Step 1: go"},
 		{Path: "pack/clerk.json", Content: `{"kind": "agent"}`},
 		{Path: "pack/release.yaml", Content: "name: release\nsteps: []"},
+		{Path: "pack/terse.yaml", Content: "{name: terse, steps: []}"},
 	}, files)
 
 	_, faults := catalog.ReadSkill(pdf)
