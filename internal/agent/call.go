@@ -272,11 +272,11 @@ func (r *Result) content() string {
 	return r.Text
 }
 
-// binding is what a decision on the call's next try covers.
+// binding is what a decision on the call's next try covers, and who may make it.
 func (v *invocation) binding() []string {
 	digest := ""
 	if v.Tool != nil {
 		digest = v.Tool.Digest
 	}
-	return []string{strconv.Itoa(v.N), strconv.Itoa(v.sent), digest, string(v.Arguments)}
+	return append([]string{strconv.Itoa(v.N), strconv.Itoa(v.sent), digest, string(v.Arguments)}, v.ruling.Approvers...)
 }

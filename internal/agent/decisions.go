@@ -18,14 +18,11 @@ func (v *invocation) approval(ctx context.Context) (*journal.Request, error) {
 	if v.Granted != nil && v.sent == 0 {
 		return v.Granted, nil
 	}
+	// A rejection stands even if the policy or the tool has changed since.
+	if rejected := v.Attempt.Rejection(v.Name, v.N); rejected != nil {
+		return rejected, nil
+	}
 	if v.ruling.Tier != ontology.TierApproval {
-		// A rejection stands even if the policy has been relaxed since.
-		if !v.Attempt.HasAsked() {
-			return nil, nil
-		}
-		if asked := v.Attempt.Asked(v.requestID(ontology.RequestCall, v.binding()...)); asked != nil && asked.Status == ontology.VerdictRejected {
-			return asked, nil
-		}
 		return nil, nil
 	}
 	reason := fmt.Sprintf("The policy requires approval to call %s.", v.Tool.Qualified())

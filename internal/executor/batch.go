@@ -17,8 +17,10 @@ import (
 // batch holds the decisions that cover the calls of a for_each tool step. For any other step it covers nothing.
 type batch struct {
 	concurrency int
-	covers      map[int]*journal.Request
-	excepted    map[int]bool
+	// digest is that of the tool's definition, which the decisions bind.
+	digest   string
+	covers   map[int]*journal.Request
+	excepted map[int]bool
 }
 
 // batch asks once about all the calls that need approval: once for each set of approvers, where rules differ.
@@ -34,7 +36,7 @@ func (s *site) batch(ctx context.Context, count int, item func(int) *site) (*bat
 	if err != nil {
 		return nil, err
 	}
-	if !tool.ReadOnly {
+	if b.digest = tool.Digest; !tool.ReadOnly {
 		b.concurrency = 1
 	}
 	if s.spec.Until != nil { // later iterations' arguments are not known yet
@@ -106,7 +108,7 @@ func (b *batch) run(ctx context.Context, item *site) (*journal.Outcome, error) {
 	case b.excepted[item.scope.Index]:
 		return &journal.Outcome{Status: ontology.Skipped}, nil
 	default:
-		item.granted = request
+		item.granted, item.grantedDigest = request, b.digest
 	}
 	return item.iterations(ctx)
 }

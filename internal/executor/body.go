@@ -80,6 +80,9 @@ func (s *site) callTool(ctx context.Context) (*journal.Outcome, error) {
 	if err != nil {
 		return nil, err
 	}
+	if tool.Digest != s.grantedDigest {
+		s.granted = nil
+	}
 	output, err := s.CallTool(ctx, tool, arguments, s.granted)
 	if err == nil {
 		output, err = s.checked(output)

@@ -138,6 +138,9 @@ func workOf(p *plan.Plan, flow *plan.Flow, id string) string {
 
 // refuseRepeats lists the writes that these steps sent, in this run and in those that it retried.
 func (e *Executor) refuseRepeats(ctx context.Context, row *journal.Run, steps []string) error {
+	if row.Code == ontology.CodeJournalBehind {
+		return ontology.Failf(ontology.CodeRepeatsWrites, "the journal was restored from a backup, so this retry may repeat any write that %s sent after the backup was made", row.ID)
+	}
 	counts := map[string]int{}
 	for len(steps) > 0 {
 		calls, err := e.Journal.Calls(ctx, row.ID, "")

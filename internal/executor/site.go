@@ -23,8 +23,9 @@ type site struct {
 	spec    *plan.Step
 	binding plan.Binding
 	scope   expr.Scope
-	// granted is the decision on a whole batch that covers the site's call.
-	granted *journal.Request
+	// granted is the decision on a whole batch that covers the site's call, while its tool has this digest.
+	granted       *journal.Request
+	grantedDigest string
 	// asked is the prompt of the site's agent, once it is made.
 	asked string
 }

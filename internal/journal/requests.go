@@ -147,6 +147,13 @@ func (a *Attempt) Asked(id string) *Request {
 	return nil
 }
 
+// Rejection returns the request by which a place's nth call was rejected, or nil.
+func (a *Attempt) Rejection(place string, n int) *Request {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.rejections[Key{Place: place, N: n}]
+}
+
 // HasAsked reports whether the step has any request.
 func (a *Attempt) HasAsked() bool {
 	a.mu.Lock()
@@ -159,6 +166,9 @@ func (a *Attempt) learn(requests ...*Request) {
 	defer a.mu.Unlock()
 	for _, r := range requests {
 		a.requests[r.ApprovalID] = r
+		if r.Kind == ontology.RequestCall && r.Status == ontology.VerdictRejected {
+			a.rejections[Key{Place: r.Step, N: r.N}] = r
+		}
 	}
 }
 
