@@ -23,6 +23,8 @@ const HeartbeatEvery = 2 * time.Second
 type Activities struct {
 	Executor *executor.Executor
 	Recorder *provenance.Recorder
+	// Sweep is one round of the janitor.
+	Sweep func(context.Context) (ontology.Chores, error)
 }
 
 // Register adds the activities of a run under their fixed names.
@@ -36,6 +38,7 @@ func (a *Activities) Register(registry worker.ActivityRegistry) {
 		ontology.ActivityHost:       a.host,
 		ontology.ActivityClose:      a.close,
 		ontology.ActivityProvenance: a.commitProvenance,
+		ontology.ActivitySweep:      a.sweep,
 	} {
 		registry.RegisterActivityWithOptions(fn, activity.RegisterOptions{Name: name})
 	}

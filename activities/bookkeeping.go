@@ -12,16 +12,24 @@ import (
 
 func (a *Activities) pause(ctx context.Context, run ontology.RunID) (*ontology.RunReport, error) {
 	if err := a.Executor.Pause(ctx, run); err != nil {
-		return nil, a.forTemporal(ctx, err, false)
+		return nil, a.forTemporal(ctx, admitted(run, err), false)
 	}
 	return a.report(ctx, run)
 }
 
 func (a *Activities) close(ctx context.Context, in ontology.CloseInput) (*ontology.RunReport, error) {
 	if err := a.Executor.Close(ctx, in.Run, in.Abort); err != nil {
-		return nil, a.forTemporal(ctx, err, false)
+		return nil, a.forTemporal(ctx, admitted(in.Run, err), false)
 	}
 	return a.report(ctx, in.Run)
+}
+
+// admitted says what it means that the journal lacks a run which a workflow has seen admitted.
+func admitted(run ontology.RunID, err error) error {
+	if ontology.CodeOf(err) == ontology.CodeNotFound {
+		return journal.Behind(run)
+	}
+	return err
 }
 
 func (a *Activities) report(ctx context.Context, run ontology.RunID) (*ontology.RunReport, error) {
@@ -43,11 +51,6 @@ func reportOf(view *executor.View) ontology.RunReport {
 	report := ontology.RunReport{Envelope: view.Envelope, Position: view.Row.Position}
 	if !view.Header.Plain {
 		report.Envelope = view.Envelope.WithoutContent()
-	}
-	for _, step := range view.Header.Skeleton {
-		if view.Steps[step.ID].Decided {
-			report.Decided = append(report.Decided, step.ID)
-		}
 	}
 	return report
 }

@@ -28,6 +28,9 @@ type AdmitInput struct {
 	Position int64 `json:"position,omitempty"`
 }
 
+// Execution names a chain of workflow executions by its workflow id and Temporal's id of its first.
+func Execution(workflowID, first string) string { return workflowID + "/" + first }
+
 // Admission is what a workflow needs to know of its run.
 type Admission struct {
 	Skeleton Skeleton `json:"skeleton"`
@@ -44,8 +47,6 @@ type RunReport struct {
 	// Envelope holds content only if the run's caller put its input in Temporal.
 	Envelope *Envelope `json:"envelope"`
 	Position int64     `json:"position"`
-	// Decided lists the waiting steps that can go on.
-	Decided []string `json:"decided,omitempty"`
 }
 
 // StepInput is the input of run_agent.

@@ -18,6 +18,7 @@ func (w *Worker) startChores() {
 	group.Go(func() { w.notifier.Run(ctx, w.options.BaseURL) })
 	group.Go(func() { w.recordConfig(ctx) })
 	group.Go(func() { w.deliver(ctx) })
+	group.Go(func() { w.scheduleJanitor(ctx) })
 	w.atStop(func() error { stop(); group.Wait(); return nil })
 }
 
@@ -32,6 +33,22 @@ func (w *Worker) recordConfig(ctx context.Context) {
 		}
 	}
 	_, _ = s.Tools(ctx, ontology.Home()) // it logs what it cannot record
+}
+
+// scheduleJanitor lets the worker's first run go first, and tries until Temporal has the schedule.
+func (w *Worker) scheduleJanitor(ctx context.Context) {
+	for pause := deliverEvery; ; pause = time.Minute {
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+			return
+		}
+		err := w.service.ScheduleJanitor(ctx)
+		if err == nil || ctx.Err() != nil {
+			return
+		}
+		w.service.Log.Warn("cannot schedule the janitor", "error", err)
+	}
 }
 
 // deliver drains the outbox, and logs an outage of the graph once.

@@ -92,7 +92,7 @@ func (w *Worker) Start(ctx context.Context, temporal client.Client) error {
 	options.DisableWorkflowWorker = true
 	pollers := []sdk.Worker{urgent, sdk.New(temporal, cfg.Temporal.TaskQueue+ontology.BackgroundSuffix, options)}
 	w.atStop(func() error { w.drain(pollers); return nil })
-	adapters := &activities.Activities{Executor: s.Executor, Recorder: s.Recorder}
+	adapters := &activities.Activities{Executor: s.Executor, Recorder: s.Recorder, Sweep: s.Sweep}
 	for _, poller := range pollers {
 		adapters.Register(poller)
 		if err := poller.Start(); err != nil {

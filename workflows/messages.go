@@ -46,6 +46,9 @@ func (r *run) status() (*ontology.Envelope, error) {
 }
 
 func (r *run) wait(ctx workflow.Context) (*ontology.Envelope, error) {
+	if r.follower {
+		r.reconsider() // nobody tells a follower of a decision
+	}
 	if err := workflow.Await(ctx, func() bool { return r.ended || r.paused && r.quiet() }); err != nil {
 		return nil, err
 	}
@@ -71,6 +74,7 @@ func (r *run) decide(ctx workflow.Context, approval ontology.Approval) (*ontolog
 	}
 	var decided ontology.Decided
 	if err := bookkeep(ctx, ontology.ActivityDecide, ontology.DecideInput{Run: r.envelope.RunID, Approval: approval}, &decided); err != nil {
+		r.reconsider() // after a crash, a decision can conflict with its own first try
 		return nil, bare(err)
 	}
 	r.wake(r.index[decided.Step])

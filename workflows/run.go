@@ -58,7 +58,7 @@ func (r *run) admit(ctx workflow.Context) error {
 	}
 	input := ontology.AdmitInput{
 		Payload: r.payload, WorkflowType: info.WorkflowType.Name, WorkflowID: info.WorkflowExecution.ID,
-		Execution: info.WorkflowExecution.ID + "/" + first, Position: r.position,
+		Execution: ontology.Execution(info.WorkflowExecution.ID, first), Position: r.position,
 	}
 	var admission ontology.Admission
 	steady, _ := workflow.NewDisconnectedContext(ctx)
@@ -131,8 +131,8 @@ func (r *run) renew(ctx workflow.Context) error {
 
 // follow reports on a run that another execution drives, to which a key has led.
 func (r *run) follow(ctx workflow.Context) (*ontology.Envelope, error) {
-	for pause := 50 * time.Millisecond; !r.envelope.Status.Settled(); pause = min(2*pause, time.Minute) {
-		r.paused = r.envelope.Status == ontology.Waiting
+	for pause := 50 * time.Millisecond; !r.envelope.Status.Settled(); pause = min(2*pause, 15*time.Second) {
+		r.paused = r.envelope.Status == ontology.Waiting && len(r.due) == 0
 		if r.historyIsLong(ctx) {
 			return nil, r.renew(ctx)
 		}
@@ -143,6 +143,10 @@ func (r *run) follow(ctx workflow.Context) (*ontology.Envelope, error) {
 		var report ontology.RunReport
 		if err == nil {
 			err = bookkeep(ctx, ontology.ActivityReport, r.envelope.RunID, &report)
+		}
+		if ctx.Err() != nil { // the same key is the same run, to cancel too
+			r.abort = ontology.CodeCancelled
+			return r.close(ctx)
 		}
 		if err != nil {
 			return nil, r.refused(ctx, err)

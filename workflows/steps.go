@@ -71,7 +71,8 @@ func (r *run) launchReady(ctx workflow.Context) {
 
 func (r *run) resumeDue(ctx workflow.Context) {
 	for _, i := range r.due {
-		if s := &r.steps[i]; s.parked {
+		if i != noStep && r.steps[i].parked {
+			s := &r.steps[i]
 			if s.parked, r.parked = false, r.parked-1; s.stopTimer != nil {
 				s.stopTimer()
 			}
@@ -168,8 +169,20 @@ func (r *run) park(ctx workflow.Context, i int, report ontology.StepReport) {
 
 // wake has a step looked at again. Waking one that still has to wait does no harm.
 func (r *run) wake(i int) {
-	if r.steps[i].woken = true; r.steps[i].parked || r.follower {
+	if r.steps[i].woken = true; r.steps[i].parked {
 		r.due, r.paused = append(r.due, i), false
+	} else {
+		r.reconsider()
+	}
+}
+
+// noStep is due when the run must only read the journal again.
+const noStep = -1
+
+// reconsider has a run with no step under way compare itself with the journal.
+func (r *run) reconsider() {
+	if r.active == 0 {
+		r.due, r.paused = append(r.due, noStep), false
 	}
 }
 
@@ -180,9 +193,15 @@ func (r *run) pause(ctx workflow.Context) {
 		r.abort = codeOf(err)
 		return
 	}
+	if r.isAheadOf(report) {
+		r.abort = ontology.CodeJournalBehind
+		return
+	}
 	r.adopt(report)
-	for _, id := range report.Decided {
-		r.wake(r.index[id])
+	for i := range r.steps {
+		if r.steps[i].parked && r.envelope.Steps[i].Status != ontology.Waiting { // its wake-up was lost
+			r.wake(i)
+		}
 	}
 	if r.envelope.Status.Settled() {
 		r.abort = ontology.CodeCancelled
@@ -190,4 +209,15 @@ func (r *run) pause(ctx workflow.Context) {
 		r.showWaiting(ctx, true)
 		r.commitProvenance(ctx)
 	}
+}
+
+// isAheadOf reports whether the workflow has seen more of the run than the journal holds.
+func (r *run) isAheadOf(report ontology.RunReport) bool {
+	for i, step := range report.Envelope.Steps {
+		// A dispatch's agent can end as a workflow before it does in the journal.
+		if seen := r.order.Status(i); r.outline == nil && seen.Settled() && seen != ontology.Blocked && !step.Status.Settled() {
+			return true
+		}
+	}
+	return report.Position < r.position
 }

@@ -20,6 +20,7 @@ func Register(registry worker.WorkflowRegistry) {
 	registry.RegisterWorkflowWithOptions(Orchestrate, workflow.RegisterOptions{Name: ontology.WorkflowOrchestrate})
 	registry.RegisterWorkflowWithOptions(Dispatch, workflow.RegisterOptions{Name: ontology.WorkflowDispatch})
 	registry.RegisterWorkflowWithOptions(Agent, workflow.RegisterOptions{Name: ontology.WorkflowAgent})
+	registry.RegisterWorkflowWithOptions(Janitor, workflow.RegisterOptions{Name: ontology.WorkflowJanitor})
 }
 
 // Run is RunWorkflow. Its payload is an ontology.Start, which admit reads strictly.

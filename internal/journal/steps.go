@@ -33,8 +33,6 @@ type Outcome struct {
 type Step struct {
 	ID     string
 	Status ontology.Status
-	// Decided is set while a running step has yet to be scheduled after a decision.
-	Decided bool
 	// Ran is false for a step that was only inherited.
 	Ran          bool
 	Code, Notice ontology.Code
@@ -49,7 +47,7 @@ const stepQuery = `SELECT step, status, epoch > 0, code, notice, culprit, degrad
 func scanStep(rows *sql.Rows) (s Step, err error) {
 	var started, ended micros
 	err = rows.Scan(&s.ID, &s.Status, &s.Ran, &s.Code, &s.Notice, &s.Culprit, &s.Degraded, &started, &ended)
-	s.StartedAt, s.EndedAt, s.Decided = started.time(), ended.time(), s.Status == decided
+	s.StartedAt, s.EndedAt = started.time(), ended.time()
 	if s.Status == decided || s.Status == released {
 		s.Status = ontology.Running
 	}

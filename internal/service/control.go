@@ -89,7 +89,10 @@ func (s *Service) Cancel(ctx context.Context, p ontology.Principal, id ontology.
 		if err := s.Executor.Close(ctx, id, ontology.CodeCancelled); err != nil {
 			return nil, err
 		}
-		s.tell(ctx, row.WorkflowID, func(ctx context.Context) error { return s.Temporal.CancelWorkflow(ctx, row.WorkflowID, "") })
+		s.tell(ctx, row.WorkflowID, func(ctx context.Context) error {
+			_, err := s.dismiss(ctx, row)
+			return err
+		})
 	}
 	return s.envelope(ctx, id)
 }
