@@ -217,6 +217,7 @@ func callID(n int) string { return fmt.Sprintf("call%05d", n) }
 func (c *conversation) chat(ctx context.Context) (reply model.Reply, err error) {
 	request := model.Request{
 		Route: c.task.Route, Conversation: c.messages, Priority: c.Priority, ReasoningEffort: c.task.ReasoningEffort, Extra: c.task.Extra,
+		Place: c.Name, Turn: c.turns,
 	}
 	if request.Timeout, err = c.Meter.timeLeft(); err != nil {
 		return reply, err

@@ -24,9 +24,15 @@ import (
 	"github.com/tidemark-run/tidemark/ontology"
 )
 
+// Models answers an agent's turns: a *model.Router or, in an offline test, a script.
+type Models interface {
+	Chat(ctx context.Context, request model.Request) (model.Reply, error)
+	Window(ctx context.Context, route string) int
+}
+
 // Runtime is what all of a worker's steps share.
 type Runtime struct {
-	Models *model.Router
+	Models Models
 	Fleet  *tools.Fleet
 	Policy *policy.Policy
 	Log    *slog.Logger

@@ -29,6 +29,7 @@ type attempt struct {
 	run *run
 	// clock is the workflow's time when a timer has fired, which may be ahead of this machine's.
 	clock time.Time
+	now   func() time.Time
 	meter *agent.Meter
 }
 
@@ -60,7 +61,7 @@ func (e *Executor) Step(ctx context.Context, in ontology.StepInput, begun func(p
 	defer func() { end(report.Status, report.Code, err) }()
 	starting, thinking, stop := e.bounds(ctx, closed)
 	defer stop()
-	a := &attempt{run: r, clock: in.Now, meter: agent.NewMeter(), Step: &agent.Step{
+	a := &attempt{run: r, clock: in.Now, now: e.Now, meter: agent.NewMeter(), Step: &agent.Step{
 		Runtime: e.agents, Attempt: written, Key: r.key, WorkflowID: r.workflowID, Principal: r.Principal, Priority: r.header.Priority,
 		RunBudget: r.root.Definition.Budget.Tokens, Thinking: thinking, Calling: closed,
 	}}
@@ -177,5 +178,5 @@ func (e *Executor) reportSettled(ctx context.Context, written *journal.Attempt) 
 // expired reports whether a request's time is up.
 func (a *attempt) expired(request *journal.Request) bool {
 	at := request.ExpiresAt
-	return !at.IsZero() && (!time.Now().Before(at) || !a.clock.Before(at))
+	return !at.IsZero() && (!a.now().Before(at) || !a.clock.Before(at))
 }

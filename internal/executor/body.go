@@ -47,7 +47,7 @@ func (s *site) gate(ctx context.Context) (*journal.Outcome, error) {
 	}
 	asking := ontology.ApprovalRequest{Kind: ontology.RequestGate, Reason: question, Approvers: s.spec.Source.Approvers}
 	if s.binding.Timeout > 0 {
-		asking.ExpiresAt = time.Now().Add(s.binding.Timeout.Std()).Truncate(time.Microsecond).UTC()
+		asking.ExpiresAt = s.attempt.now().Add(s.binding.Timeout.Std()).Truncate(time.Microsecond).UTC()
 	}
 	request, err := s.Ask(ctx, journal.Request{ApprovalRequest: asking})
 	if err == nil && request.Status == ontology.VerdictPending && s.attempt.expired(request) {

@@ -15,7 +15,6 @@ import (
 	"github.com/tidemark-run/tidemark/internal/agent"
 	"github.com/tidemark-run/tidemark/internal/dispatch"
 	"github.com/tidemark-run/tidemark/internal/journal"
-	"github.com/tidemark-run/tidemark/internal/model"
 	"github.com/tidemark-run/tidemark/internal/plan"
 	"github.com/tidemark-run/tidemark/internal/policy"
 	"github.com/tidemark-run/tidemark/internal/seal"
@@ -29,13 +28,15 @@ type Parts struct {
 	Journal *journal.Journal
 	Planner *plan.Planner
 	Policy  *policy.Policy
-	Models  *model.Router
+	Models  agent.Models
 	Fleet   *tools.Fleet
 	Log     *slog.Logger
 	// Wake tells a workflow that its waiting step can go on. If it fails, the janitor does.
 	Wake func(ctx context.Context, workflowID, step string)
 	// SkipWaits makes back-offs pass at once, for offline tests.
 	SkipWaits bool
+	// Now is the clock by which gates expire. Nil is time.Now.
+	Now func() time.Time
 }
 
 // Executor is safe for concurrent use.
@@ -53,6 +54,9 @@ type Executor struct {
 
 // New returns an executor. It does no I/O.
 func New(parts Parts) *Executor {
+	if parts.Now == nil {
+		parts.Now = time.Now
+	}
 	e := &Executor{
 		Parts:  parts,
 		agents: &agent.Runtime{Models: parts.Models, Fleet: parts.Fleet, Policy: parts.Policy, Log: parts.Log, Wake: parts.Wake, SkipWaits: parts.SkipWaits},

@@ -66,6 +66,9 @@ type Request struct {
 	Extra map[string]json.RawMessage
 	// Timeout counts from admission. Zero is none.
 	Timeout time.Duration
+	// Place and Turn, from 0, say where in a run the request is made. They are not sent.
+	Place string
+	Turn  int
 }
 
 // Reply is one whole turn of a model.
