@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"reflect"
 
+	"github.com/tidemark-run/tidemark/internal/auth"
 	"github.com/tidemark-run/tidemark/internal/executor"
 	"github.com/tidemark-run/tidemark/internal/journal"
 	"github.com/tidemark-run/tidemark/ontology"
@@ -88,6 +89,9 @@ func (a *Activities) runOf(ctx context.Context, in ontology.AdmitInput, start on
 			return nil, fmt.Errorf("read the schedule: %w", err)
 		} else if !found {
 			return nil, ontology.Failf(ontology.CodeNotFound, "there is no such schedule")
+		}
+		if err := auth.CheckStanding(ctx, j, scheduled.Principal, scheduled.CreatedAt); err != nil {
+			return nil, err
 		}
 		application.Principal, application.Request, application.Plain = scheduled.Principal, scheduled.Request, false
 	}

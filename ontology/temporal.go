@@ -1,5 +1,7 @@
 package ontology
 
+import "time"
+
 // TaskQueue is the default task queue. Background steps use its name with BackgroundSuffix.
 const (
 	TaskQueue        = "tidemark"
@@ -43,6 +45,10 @@ const ScheduleItem = "schedule"
 type ScheduledRun struct {
 	Request   RunRequest `json:"request"`
 	Principal Principal  `json:"principal"`
+	// Cron and Timezone are as they were given. Temporal keeps only their compiled form.
+	Cron      string    `json:"cron"`
+	Timezone  string    `json:"timezone"`
+	CreatedAt time.Time `json:"created_at"`
 }
 
 // Orchestration is the payload of Orchestrate.

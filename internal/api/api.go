@@ -44,6 +44,7 @@ var resources = []func(*server){
 	(*server).dispatches,
 	(*server).approvals,
 	(*server).catalog,
+	(*server).schedules,
 	(*server).tokens,
 	(*server).hooks,
 	(*server).graph,

@@ -42,6 +42,13 @@ type Token struct {
 	ExpiresAt time.Time        `json:"expires_at,omitzero"`
 }
 
+func (t Token) checkExpiry() error {
+	if !t.ExpiresAt.IsZero() && time.Now().After(t.ExpiresAt) {
+		return unauthenticated("the token %s has expired", t.Name)
+	}
+	return nil
+}
+
 type storedToken struct {
 	Token
 	Hash string `json:"hash"`
@@ -128,8 +135,9 @@ func namedToken(ctx context.Context, store Store, name, tokenHash string) (ident
 		return identity{}, err
 	case !found || !equal(stored.Hash, tokenHash):
 		return identity{}, errUnknownToken()
-	case !stored.ExpiresAt.IsZero() && time.Now().After(stored.ExpiresAt):
-		return identity{}, unauthenticated("the token %s has expired", name)
+	}
+	if err := stored.checkExpiry(); err != nil {
+		return identity{}, err
 	}
 	principal := ontology.Principal{ID: "token:" + name, Groups: stored.Groups, Tenant: stored.Tenant, Scopes: stored.Scopes}
 	return identity{Principal: principal, TokenHash: tokenHash, Expires: stored.ExpiresAt}, nil

@@ -18,6 +18,7 @@ func (a *app) groups() []group {
 		}},
 		{"Write and find workflows", []*cobra.Command{
 			a.checkCommand(),
+			a.testCommand(),
 			a.ingestCommand(),
 			a.listCommand(),
 			a.showCommand(),
@@ -33,6 +34,7 @@ func (a *app) groups() []group {
 			a.steerCommand(),
 			a.cancelCommand(),
 			a.retryCommand(),
+			a.scheduleCommand(),
 		}},
 		{"Decide", []*cobra.Command{
 			a.approvalsCommand(),

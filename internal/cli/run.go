@@ -22,10 +22,15 @@ type startFlags struct {
 	detach   bool
 }
 
+func (f *inputFlags) register(command *cobra.Command) {
+	flags := command.Flags()
+	flags.StringArrayVarP(&f.pairs, "input", "i", nil, "an input, as `KEY=VALUE` or KEY=@FILE, typed by its schema")
+	flags.StringVar(&f.file, "inputs", "", "a YAML or JSON `FILE` of inputs; - is stdin")
+}
+
 func (f *startFlags) register(command *cobra.Command) {
 	flags := command.Flags()
-	flags.StringArrayVarP(&f.inputs.pairs, "input", "i", nil, "an input, as `KEY=VALUE` or KEY=@FILE, typed by its schema")
-	flags.StringVar(&f.inputs.file, "inputs", "", "a YAML or JSON `FILE` of inputs; - is stdin")
+	f.inputs.register(command)
 	flags.BoolVarP(&f.detach, "detach", "d", false, "print the run's id and return")
 	flags.StringVar(&f.request.Key, "key", "", "an idempotency `KEY`: the same key gives the same run")
 	flags.BoolVar(&f.request.Capture, "capture", false, "keep the transcripts when the run completes")
@@ -65,29 +70,28 @@ run going.`,
 		Example: `  tidemark run release-notes.yaml -i repo=.
   tidemark run triage -i tickets=@open.json --key monday --detach`,
 		RunE: func(command *cobra.Command, args []string) (err error) {
-			ctx := command.Context()
-			c, err := a.connectFresh(ctx)
-			if err != nil {
+			var schemas map[string]json.RawMessage
+			if f.request.Workflow, schemas, err = a.nameWorkflow(command.Context(), args[0], f.inputs); err != nil {
 				return err
 			}
-			f.request.Workflow = args[0]
-			if namesFile(args[0]) {
-				if f.request.Workflow, err = a.storeWorkflow(ctx, c, args[0]); err != nil {
-					return err
-				}
-			}
-			var schemas map[string]json.RawMessage
-			if len(f.inputs.pairs) > 0 {
-				if schemas, err = inputSchemas(ctx, c, f.request.Workflow); err != nil {
-					return err
-				}
-			}
-			return a.start(ctx, &f, schemas)
+			return a.start(command.Context(), &f, schemas)
 		},
 	}
 	command.Flags().StringVar(&f.request.Task, "task", "", "`TEXT` that every agent of the run is shown")
 	f.register(command)
 	return command
+}
+
+// nameWorkflow connects, stores arg if it is a file, and returns the workflow's name, with its input schemas if the inputs need them.
+func (a *app) nameWorkflow(ctx context.Context, arg string, inputs inputFlags) (name string, schemas map[string]json.RawMessage, err error) {
+	c, err := a.connectFresh(ctx)
+	if name = arg; err == nil && namesFile(arg) {
+		name, err = a.storeWorkflow(ctx, c, arg)
+	}
+	if err == nil && len(inputs.pairs) > 0 {
+		schemas, err = inputSchemas(ctx, c, name)
+	}
+	return name, schemas, err
 }
 
 // namesFile tells a path from a workflow's name. A folder in the way of a name does not count.

@@ -29,11 +29,15 @@ func (j *Journal) scanItem(rows *sql.Rows) (it item, err error) {
 }
 
 func (j *Journal) putItem(q querier, it item) error {
-	key := j.keys.Current()
-	_, err := q.exec(`INSERT INTO items (kind, name, key_id, sealed) VALUES ($1, $2, $3, $4)
-		ON CONFLICT (kind, name) DO UPDATE SET key_id = excluded.key_id, sealed = excluded.sealed`,
-		it.kind, it.name, key.ID, key.Box("item/"+it.kind, nil).Seal(it.name, it.value))
+	_, err := j.insertItem(q, it, `UPDATE SET key_id = excluded.key_id, sealed = excluded.sealed`)
 	return err
+}
+
+func (j *Journal) insertItem(q querier, it item, onConflict string) (written bool, err error) {
+	key := j.keys.Current()
+	changed, err := q.exec(`INSERT INTO items (kind, name, key_id, sealed) VALUES ($1, $2, $3, $4) ON CONFLICT (kind, name) DO `+onConflict,
+		it.kind, it.name, key.ID, key.Box("item/"+it.kind, nil).Seal(it.name, it.value))
+	return changed > 0, err
 }
 
 func (j *Journal) resealItems(q querier) error {
@@ -53,6 +57,19 @@ func (j *Journal) PutItem(ctx context.Context, kind, name string, value any) err
 		return err
 	}
 	return j.db.write(ctx, func(q querier) error { return j.putItem(q, item{kind, name, encoded}) })
+}
+
+// AddItem is PutItem for a name that is free. If it is taken, nothing changes.
+func (j *Journal) AddItem(ctx context.Context, kind, name string, value any) (added bool, err error) {
+	encoded, err := json.Marshal(value)
+	if err != nil {
+		return false, err
+	}
+	err = j.db.write(ctx, func(q querier) error {
+		added, err = j.insertItem(q, item{kind, name, encoded}, `NOTHING`)
+		return err
+	})
+	return added, err
 }
 
 // Item decodes one record.
