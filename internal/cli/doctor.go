@@ -34,6 +34,12 @@ type finding struct {
 	Message string `json:"message"`
 }
 
+// remedies follow the message of an outage, which a run would simply wait out.
+var remedies = map[ontology.Code]string{
+	ontology.CodeModelUnavailable:  ". Start the model's server, or correct the route's base_url",
+	ontology.CodeServerUnavailable: ". Start it, or correct its url",
+}
+
 // probe is one check. It returns what it found, or the fault.
 type probe struct {
 	kind, name string
@@ -88,7 +94,7 @@ func startProbes(ctx context.Context, probes []probe, limit time.Duration) []cha
 			if err != nil && ctx.Err() != nil {
 				message = fmt.Sprintf("no answer within %s. If it is still loading, try again, or raise --timeout", limit)
 			} else if err != nil {
-				message = err.Error()
+				message = err.Error() + remedies[ontology.CodeOf(err)]
 			}
 			pending[i] <- finding{Kind: p.kind, Name: p.name, OK: err == nil, Message: message}
 		}()

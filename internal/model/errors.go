@@ -37,7 +37,11 @@ var (
 	}
 	saysNoTools  = []string{"enable-auto-tool-choice", "tool-call-parser", "--jinja", "does not support tools", "tools are not supported"}
 	saysBadCall  = []string{"failed to parse tool call", "error parsing tool call", "tool_use_failed", "failed to parse input at pos", "does not match the expected"}
-	saysTemplate = []string{"jinja", "chat template", "roles must alternate", "system role", "image input is not supported"}
+	// llama.cpp and Ollama answer 500 to some requests that can never succeed.
+	saysHopeless = []string{
+		"jinja", "chat template", "roles must alternate", "system role", "image input",
+		"grammar", "schema conversion", "json schema", "unsupported param", "with stream",
+	}
 )
 
 func (e *Error) says(words ...string) bool {
@@ -105,8 +109,7 @@ func (r *route) complaint(status int, body []byte) *Error {
 		advice = toolFlags("")
 	case status == http.StatusNotFound || status == http.StatusMethodNotAllowed:
 		advice = "check the route's model, and its base_url, which usually ends in /v1"
-	// llama.cpp answers 500 to some requests that can never succeed.
-	case status == http.StatusInternalServerError && !heard.says(saysTemplate...) && !heard.says("grammar", "schema conversion", "unsupported param", "with stream"):
+	case status == http.StatusInternalServerError && !heard.says(saysHopeless...):
 		code = o.CodeModelUnavailable
 	}
 	if advice != "" {

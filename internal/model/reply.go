@@ -14,7 +14,8 @@ import (
 const (
 	adviceTruncated = "the reply was cut off by the token limit: raise max_tokens in the route's extra_body, or the server's context size"
 	adviceNoAnswer  = "the model gave neither an answer nor a tool call: check that the server's reasoning parser " +
-		"(vLLM: --reasoning-parser; llama.cpp: --reasoning-format) suits the model, or turn thinking off in the route's extra_body"
+		"(vLLM: --reasoning-parser; llama.cpp: --reasoning-format) suits the model, or turn thinking off in the route's extra_body. " +
+		"Ollama also drops a call to a tool that the model made up"
 )
 
 // toolFlags says how to make each server parse tool calls.

@@ -54,6 +54,7 @@ func TestFailuresAreClassified(t *testing.T) {
 		{404, `{}`, "/v1", o.CodeModelRefused},
 		{429, `{"error":{"code":"insufficient_quota"}}`, "quota", o.CodeModelRefused},
 		{500, `{"error":{"message":"tools param requires --jinja flag"}}`, "llama.cpp with --jinja", o.CodeModelRefused},
+		{500, `{"error":{"message":"invalid JSON schema in format"}}`, "schema", o.CodeModelRefused},
 		{400, `{"message":"\"auto\" tool choice requires --enable-auto-tool-choice"}`, "start vLLM", o.CodeModelRefused},
 	} {
 		f := replying(t, c.status, c.body)

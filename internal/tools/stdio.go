@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"os/exec"
 	"regexp"
 	"sync"
 
@@ -24,7 +25,9 @@ type stdioWire struct {
 
 func (s *server) spawn(_ context.Context, c *session) (wire, *Error) {
 	p, err := startProcess(s.settings, s.log)
-	if err != nil {
+	if errors.Is(err, exec.ErrNotFound) {
+		return nil, refused(s.name, "cannot start: %v; install it, or give its full path as the command", err)
+	} else if err != nil {
 		return nil, refused(s.name, "cannot start: %v", err)
 	}
 	// The session ends only once all output has been read: a server may answer and exit at once.
