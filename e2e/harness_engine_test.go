@@ -128,6 +128,7 @@ func (h *home) rest(method, path, body string, headers ...string) (int, string) 
 	for i := 0; i < len(headers); i += 2 {
 		request.Header.Set(headers[i], headers[i+1])
 	}
+	request.Host = request.Header.Get("Host") // net/http sends this one from the field; empty takes the URL's
 	response, err := (&http.Client{Timeout: patience}).Do(request)
 	require.NoError(h.t, err)
 	defer response.Body.Close()

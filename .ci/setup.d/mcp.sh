@@ -36,3 +36,4 @@ launcher() {
 }
 launcher mcp-conformance "exec '$home/node/bin/node' '$home/node_modules/.bin/conformance'"
 launcher node-with-oidc-provider "cd '$home' && exec node/bin/node"
+launcher node-with-mcp-sdk "NODE_PATH='$home/node_modules' exec '$home/node/bin/node'" # the servers bring the SDK
