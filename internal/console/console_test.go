@@ -62,17 +62,26 @@ func TestATimelineJoinsEachCallWithItsOwnResult(t *testing.T) {
 		{Step: "s[0]", Role: "system"},
 		{Step: "s[0]", Role: "assistant", ToolCalls: call, At: at.Add(time.Second), DurationMS: 1000, Usage: ontology.Usage{InputTokens: 7}},
 		{Step: "s[1]", Role: "assistant", ToolCalls: call, At: at},
-		{Step: "s[1]", Role: "tool", CallID: "c0", Content: "found", At: at.Add(4 * time.Second), DurationMS: 2000},
+		{Step: "s[1]", Role: "tool", CallID: "c0", Content: "found", At: at.Add(4 * time.Second), DurationMS: 3000},
 	}), 0)
 
 	require.Len(t, detail.Events, 4, "a tool step has no turn")
 	turn, open, answered := detail.Events[1], detail.Events[2], detail.Events[3]
 	assert.Equal(t, bar{"0.00%", "25.00%"}, turn.Bar)
 	assert.Equal(t, "no result", open.Note)
-	assert.Equal(t, bar{"50.00%", "50.00%"}, answered.Bar)
+	assert.Equal(t, bar{"25.00%", "75.00%"}, answered.Bar)
 	assert.Equal(t, "found", answered.Parts[1].Text)
 	assert.Equal(t, []string{"", "s[1]"}, []string{open.Place, answered.Place})
 	assert.EqualValues(t, 7, detail.Usage.InputTokens)
+}
+
+func TestALongWaitLeavesRoomForTheWork(t *testing.T) {
+	at := func(seconds int64) time.Time { return time.Unix(seconds, 0) }
+	const day = 86400
+	before, wait, after := period{at(0), at(2)}, period{at(2), at(day)}, period{at(day), at(day + 2)}
+	times := newAxis(period{before.start, after.end}, []period{after, before, {at(1), at(2)}})
+	assert.Equal(t, []bar{{"0.00%", "40.00%"}, {"40.00%", "20.00%"}, {"60.00%", "40.00%"}}, []bar{times.bar(before), times.bar(wait), times.bar(after)})
+	assert.Equal(t, bar{"0.00%", "100.00%"}, newAxis(wait, nil).bar(wait))
 }
 
 func TestExactArgumentsKeepEveryDigitAndHideNothing(t *testing.T) {

@@ -48,6 +48,8 @@ func newStartForm(detail *catalog.Detail) *startForm {
 			form.Fields = append(form.Fields, newField(name, detail.Definition.Inputs[name]))
 		}
 	}
+	required := slices.DeleteFunc(slices.Clone(form.Fields), func(f field) bool { return !f.Required })
+	form.Fields = append(required, slices.DeleteFunc(form.Fields, func(f field) bool { return f.Required })...)
 	return form
 }
 

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/tidemark-run/tidemark/ontology"
 )
 
 // Past these, lines can no longer be followed, and a graph is shown as waves of cells.
@@ -29,6 +31,8 @@ type graphView struct {
 	Nodes         []*node
 	Edges         []edge
 	Waves         [][]*stepView
+	// Counts is the legend of Waves.
+	Counts map[ontology.Status]int
 }
 
 // node is a step's box or, without a step, a lane for the lines that leave one step and pass a wave.
@@ -57,7 +61,11 @@ func newGraph(steps []*stepView) graphView {
 		widest = max(widest, len(waves[step.Wave]))
 	}
 	if len(waves) > maxDrawnWaves || widest > maxDrawnWidth {
-		return graphView{Waves: waves}
+		counts := map[ontology.Status]int{}
+		for _, step := range steps {
+			counts[step.Status]++
+		}
+		return graphView{Waves: waves, Counts: counts}
 	}
 	return draw(waves)
 }

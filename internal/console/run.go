@@ -41,6 +41,8 @@ type stepView struct {
 	Selected, Related bool
 }
 
+func (s *stepView) ran() bool { return !s.StartedAt.IsZero() && s.Status != ontology.Skipped }
+
 // stepDetail is what one step did.
 type stepDetail struct {
 	*stepView
@@ -48,6 +50,8 @@ type stepDetail struct {
 	Closed bool
 	Output excerpt
 	Usage  ontology.Usage
+	// Failure is set unless the run's own, shown above, is the same.
+	Failure *ontology.Failure
 	// Erased says that Events come from the content-free record.
 	Erased         bool
 	Events         []event
@@ -101,7 +105,7 @@ func stepViews(envelope *ontology.Envelope, outline ontology.RunOutline) []*step
 	for _, state := range envelope.Steps {
 		states[state.ID] = state
 	}
-	whole := period{envelope.StartedAt, until(envelope.EndedAt)}
+	var work []period
 	steps := make([]*stepView, len(outline.Steps))
 	for i, step := range outline.Steps {
 		state := states[step.ID]
@@ -109,8 +113,14 @@ func stepViews(envelope *ontology.Envelope, outline ontology.RunOutline) []*step
 			StepOutline: step, Status: state.Status, Code: state.Error, Notice: state.Notice,
 			Href: link(runPath(envelope.RunID), "step", step.ID) + "#step",
 		}
-		if !step.StartedAt.IsZero() && state.Status != ontology.Skipped && state.Status != ontology.Blocked {
-			steps[i].Took, steps[i].Bar = elapsed(step.StartedAt, step.EndedAt), whole.bar(period{step.StartedAt, until(step.EndedAt)})
+		if steps[i].ran() && step.Kind != ontology.KindGate && state.Status != ontology.Waiting {
+			work = append(work, period{step.StartedAt, until(step.EndedAt)})
+		}
+	}
+	times := newAxis(period{envelope.StartedAt, until(envelope.EndedAt)}, work)
+	for _, step := range steps {
+		if step.ran() {
+			step.Took, step.Bar = elapsed(step.StartedAt, step.EndedAt), times.bar(period{step.StartedAt, until(step.EndedAt)})
 		}
 	}
 	return steps
@@ -168,6 +178,10 @@ func (c *console) stepDetail(ctx context.Context, p ontology.Principal, envelope
 		return nil, err
 	}
 	detail.show(events, from)
+	if step.Code != "" && (envelope.Error == nil || ontology.StepOf(envelope.Error.Step) != step.ID) {
+		detail.Failure, err = c.svc.StepFailure(ctx, p, run, step.ID)
+		return detail, unlessErased(err)
+	}
 	detail.Output, err = c.output(ctx, p, run, step.ID, step.Status)
 	return detail, err
 }

@@ -2,7 +2,6 @@ package console
 
 import (
 	"cmp"
-	"fmt"
 	"strconv"
 	"time"
 
@@ -14,19 +13,6 @@ const (
 	eventsPerPage = 200
 	maxPartShown  = 8 << 10
 )
-
-type period struct{ start, end time.Time }
-
-// bar is a place on a timeline, as SVG lengths. The zero bar is not drawn.
-type bar struct{ X, Width string }
-
-func (whole period) bar(part period) bar {
-	const least = 1.0 // percent, so that an instant can be seen
-	length := float64(max(whole.end.Sub(whole.start), time.Millisecond))
-	x := min(max(100*float64(part.start.Sub(whole.start))/length, 0), 100-least)
-	width := min(max(100*float64(part.end.Sub(part.start))/length, least), 100-x)
-	return bar{fmt.Sprintf("%.2f%%", x), fmt.Sprintf("%.2f%%", width)}
-}
 
 // event is one row of a step's timeline: a prompt, a model's turn or a tool call.
 type event struct {
@@ -145,7 +131,7 @@ func (d *stepDetail) show(events []event, from int) {
 	}
 	d.Events = events[from:to]
 
-	whole, place := extent(d.Events), d.ID
+	times, place := axisOf(d.Events), d.ID
 	transcript := link("/api"+runPath(d.Run)+"/transcript", "step", d.ID)
 	for i := range d.Events {
 		e := &d.Events[i]
@@ -155,7 +141,7 @@ func (d *stepDetail) show(events []event, from int) {
 			place = e.Place
 		}
 		if !e.when.end.IsZero() {
-			e.Bar = whole.bar(e.when)
+			e.Bar = times.bar(e.when)
 		}
 		e.Title, _ = ontology.Clip(e.Title, 200) // a model may make up any name
 		for j, part := range e.Parts {
@@ -164,14 +150,19 @@ func (d *stepDetail) show(events []event, from int) {
 	}
 }
 
-func extent(events []event) (whole period) {
+func axisOf(events []event) axis {
+	var whole period
+	var work []period
 	for _, e := range events {
-		if !e.when.end.IsZero() && (whole.start.IsZero() || e.when.start.Before(whole.start)) {
+		if e.when.end.IsZero() {
+			continue
+		}
+		if work == nil || e.when.start.Before(whole.start) {
 			whole.start = e.when.start
 		}
-		if e.when.end.After(whole.end) {
+		if work = append(work, e.when); e.when.end.After(whole.end) {
 			whole.end = e.when.end
 		}
 	}
-	return whole
+	return newAxis(whole, work)
 }

@@ -65,6 +65,7 @@ func (in *instruments) watch(route string, base *url.URL) *watch {
 	w.input, w.output, w.ok = w.with("type", "input"), w.with("type", "output"), w.with("outcome", "ok")
 	for c, priority := range classes {
 		w.byClass[c] = w.with("priority", string(priority))
+		in.queued.Add(context.Background(), 0, w.byClass[c]) // so that an empty queue is reported too
 	}
 	return w
 }

@@ -43,6 +43,10 @@ func NewAnchor(ctx context.Context) Anchor {
 	return Anchor{Caller: parentOf(ctx), Span: parentOf(reserved)}
 }
 
+func (a Anchor) reserved() trace.SpanContext {
+	return trace.SpanContextFromContext(a.Span.Adopt(context.Background()))
+}
+
 // Run is what telemetry is told of a run.
 type Run struct {
 	ID     ontology.RunID
@@ -56,7 +60,7 @@ func (r Run) workflowLabel() attribute.KeyValue { return attribute.String("workf
 // Admitted reports a new run.
 func (r Run) Admitted(ctx context.Context, log *slog.Logger) {
 	runsStarted.Add(ctx, 1, metric.WithAttributes(r.workflowLabel()))
-	r.log(r.Anchor.Span.Adopt(ctx), log, "run admitted", slog.String("execution_mode", string(r.Mode)))
+	r.log(ctx, log, "run admitted", slog.String("execution_mode", string(r.Mode)))
 }
 
 // Ending is how a run ended.
@@ -73,10 +77,9 @@ func (r Run) Closed(ctx context.Context, log *slog.Logger, end Ending) {
 	took := time.Since(end.Began)
 	runsEnded.Add(ctx, 1, metric.WithAttributes(r.workflowLabel(), statusLabel(end.Status)))
 	runDuration.Record(ctx, took.Seconds(), metric.WithAttributes(r.workflowLabel()))
-	anchored := r.Anchor.Span.Adopt(context.Background())
-	r.log(anchored, log, "run closed", outcomeAttrs(end.Status, end.Code, took)...)
+	r.log(ctx, log, "run closed", outcomeAttrs(end.Status, end.Code, took)...)
 
-	reserved := trace.SpanContextFromContext(anchored)
+	reserved := r.Anchor.reserved()
 	if !reserved.IsSampled() || !exporting.Load() {
 		return
 	}
@@ -93,7 +96,7 @@ func (r Run) Closed(ctx context.Context, log *slog.Logger, end Ending) {
 
 func (r Run) log(ctx context.Context, log *slog.Logger, message string, more ...slog.Attr) {
 	attrs := append([]slog.Attr{slog.String("run_id", string(r.ID)), slog.String("workflow", r.Name)}, more...)
-	if span := trace.SpanContextFromContext(ctx); span.IsSampled() {
+	if span := r.Anchor.reserved(); span.IsSampled() {
 		attrs = append(attrs, slog.String("trace_id", span.TraceID().String()))
 	}
 	log.LogAttrs(ctx, slog.LevelInfo, message, attrs...)

@@ -14,3 +14,15 @@ func (s *Service) Calls(ctx context.Context, p ontology.Principal, id ontology.R
 	}
 	return s.Journal.Calls(ctx, id, step)
 }
+
+// StepFailure returns why a step failed, or nil if it has not.
+func (s *Service) StepFailure(ctx context.Context, p ontology.Principal, id ontology.RunID, step string) (*ontology.Failure, error) {
+	if _, err := s.readableStep(ctx, p, id, step); err != nil {
+		return nil, err
+	}
+	outcome, err := s.Journal.Outcome(ctx, id, step)
+	if outcome == nil {
+		return nil, err
+	}
+	return outcome.Failure, err
+}
