@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"regexp"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -49,7 +50,12 @@ func must[T any](instrument T, err error) T {
 func newMeters() (*sdkmetric.MeterProvider, http.Handler, error) {
 	registry := prometheus.NewRegistry()
 	reader, err := exporter.New(exporter.WithRegisterer(registry), exporter.WithoutTargetInfo(), exporter.WithoutScopeInfo())
-	if err = errors.Join(err, registry.Register(collectors.NewProcessCollector(collectors.ProcessCollectorOpts{Namespace: "tidemark"}))); err != nil {
+	process := prometheus.WrapRegistererWithPrefix("tidemark_", registry)
+	liveHeap := collectors.WithGoCollectorRuntimeMetrics(collectors.GoRuntimeMetricsRule{Matcher: regexp.MustCompile(`^/gc/heap/live:bytes$`)})
+	if err = errors.Join(err,
+		process.Register(collectors.NewProcessCollector(collectors.ProcessCollectorOpts{})),
+		process.Register(collectors.NewGoCollector(collectors.WithGoCollectorMemStatsMetricsDisabled(), liveHeap)),
+	); err != nil {
 		return nil, nil, err
 	}
 	provider := sdkmetric.NewMeterProvider(sdkmetric.WithReader(reader), sdkmetric.WithExemplarFilter(exemplar.AlwaysOffFilter))
