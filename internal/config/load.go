@@ -88,8 +88,11 @@ func (c *Config) fillDefaults(dir string) {
 	for name, server := range c.Servers {
 		if server.Cwd != "" {
 			server.Cwd = from(dir, server.Cwd)
-			c.Servers[name] = server
 		}
+		if server.PathRoot != "" {
+			server.PathRoot = from(dir, server.PathRoot)
+		}
+		c.Servers[name] = server
 	}
 }
 
