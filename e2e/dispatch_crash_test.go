@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"strings"
+	"regexp"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -22,7 +22,7 @@ import (
 // run write n-1 lines, and fails the next until the engine is dead.
 func TestDispatchSurvivesAKillAtEachEvent(t *testing.T) {
 	t.Parallel()
-	const lines = 24 // of a harbour whose first wave needs only one wait
+	const lines = 25 // of a harbour, or one fewer if its first wave needs only one wait
 	h := newHarbour(t)
 	journal, err := sql.Open("sqlite", "file:"+filepath.Join(h.dir, "journal.db")+"?_pragma=busy_timeout(60000)")
 	require.NoError(t, err)
@@ -36,20 +36,15 @@ func TestDispatchSurvivesAKillAtEachEvent(t *testing.T) {
 	for i := range runs {
 		runs[i] = h.submit(harbour{clerk: []rig.Turn{rig.Calling("note", fmt.Sprintf(`{"path": "register/%d.md"}`, i))}})
 	}
-	eventually(t, "every run is held", func() bool {
-		log, err := os.ReadFile(filepath.Join(h.dir, "engine.log"))
-		require.NoError(t, err)
-		held := 0
-		for _, d := range runs {
-			for line := range strings.Lines(string(log)) {
-				if strings.Contains(line, "held") && strings.Contains(line, string(d.run)) {
-					held++
-					break
-				}
-			}
-		}
-		return held == lines
-	})
+	for _, d := range runs {
+		held := regexp.MustCompile(string(d.run) + ".*held")
+		eventually(t, "the run is held", func() bool {
+			log, err := os.ReadFile(filepath.Join(h.dir, "engine.log"))
+			require.NoError(t, err)
+			return held.Match(log) || h.status(d.run).Status == o.Completed
+		})
+	}
+	require.Equal(t, o.Running, h.status(runs[lines-2].run).Status)
 	h.kill()
 	_, err = journal.Exec(`DROP TRIGGER hold`)
 	require.NoError(t, err)

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -38,11 +39,14 @@ type harbour struct {
 	edits                   []string
 }
 
-// document also returns each agent's token. An agent with no script passes.
+// document also returns each agent's token. An agent whose script has no answer passes.
 func (d harbour) document() (document []byte, tokens []string) {
 	edits := []string{"role.0.agent_count=1"}
 	for i, turns := range [][]rig.Turn{d.sounder, d.clerk, d.drafter} {
-		tokens = append(tokens, rig.Token(append(turns, reportsPass)...))
+		if len(turns) == 0 || turns[len(turns)-1].Text == "" {
+			turns = append(slices.Clone(turns), reportsPass)
+		}
+		tokens = append(tokens, rig.Token(turns...))
 		edits = append(edits, fmt.Sprintf("role.%d.capability_target=%q", i, tokens[i]))
 	}
 	return dispatchtest.Harbour(append(edits, d.edits...)...), tokens

@@ -9,7 +9,9 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"go.temporal.io/api/common/v1"
 	"go.temporal.io/api/enums/v1"
+	"go.temporal.io/api/workflowservice/v1"
 	"go.temporal.io/sdk/client"
 
 	"github.com/tidemark-run/tidemark/internal/dispatch"
@@ -26,6 +28,7 @@ func TestDispatch(t *testing.T) {
 		"two waves": dispatchRunsTwoWaves, "preflight": dispatchPreflight, "scopes": dispatchEnforcesScopes, "from Temporal": dispatchFromTemporal,
 		"human gate": dispatchWaitsForAPerson, "rejection": dispatchRejected, "failing receipts": dispatchBlockedByReceipts,
 		"time-out": dispatchTimesOut, "spawn failure": dispatchCannotSpawn, "terminated agent": dispatchLosesAnAgent, "cancel": dispatchCancelled,
+		"reset": dispatchNeverReplaysASpawn,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -139,7 +142,7 @@ func dispatchFromTemporal(h *home) {
 	}
 	envelope, err := execute(harbour{})
 	require.NoError(t, err)
-	assert.Equal(t, dispatch.Complete, decode[dispatch.Summary](t, envelope.Output).State.State)
+	assert.Contains(t, envelope.Output, `{"state":"complete","agents":[{"action_id":"spawn-0001","role":"sounding","status":"pass"`)
 	_, err = execute(harbour{edits: []string{`strategy.authorization="requires_user_permission"`}})
 	assert.ErrorContains(t, err, dispatch.BlockAuthorization)
 }
@@ -169,7 +172,7 @@ func dispatchBlockedByReceipts(h *home) {
 	t := h.t
 	d, summary := h.execute(1, harbour{
 		sounder: []rig.Turn{{Text: `{"status": "pass", "role": "drawing"}`}},
-		clerk:   []rig.Turn{{Text: "All is well.", Repeat: 3}},
+		clerk:   []rig.Turn{{Text: "All is well.", Repeat: 10}},
 		edits:   humanGate, // nobody is asked to approve a failure
 	})
 	assert.Equal(t, dispatch.GateBlock, d.report().State.State)
@@ -213,6 +216,21 @@ func dispatchCannotSpawn(h *home) {
 	assert.Equal(t, dispatch.List{dispatch.BlockSpawn}, report.State.Blockers)
 	assert.Len(t, report.Receipts, 2)
 	assert.Len(t, d.asked(2), 1)
+}
+
+func dispatchNeverReplaysASpawn(h *home) {
+	t := h.t
+	d, before := h.execute(3, harbour{edits: humanGate})
+	const firstTaskCompleted = 4
+	_, err := h.temporal().ResetWorkflowExecution(t.Context(), &workflowservice.ResetWorkflowExecutionRequest{
+		Namespace: "default", WorkflowExecution: &common.WorkflowExecution{WorkflowId: string(d.run)}, WorkflowTaskFinishEventId: firstTaskCompleted,
+	})
+	require.NoError(t, err)
+	eventually(t, "the dispatch is blocked", func() bool { return h.status(d.run).Status == o.Failed })
+	after := cliJSON[dispatch.Report](h, "records", string(d.run))
+	assert.Equal(t, dispatch.List{"replayed_action:spawn-0001"}, after.State.Blockers)
+	assert.Equal(t, before.Events, after.Events)
+	assert.Len(t, d.asked(0), 1)
 }
 
 var asksApproval = []rig.Turn{rig.Calling("charge", `{"order": "never approved"}`)}

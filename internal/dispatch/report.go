@@ -57,6 +57,24 @@ func (c *Coordinator) Report(ledger []Entry, halted ontology.Code) *Report {
 	return r
 }
 
+// Output is the run's output: the state, and what each agent reported.
+func (r *Report) Output() json.RawMessage {
+	type reported struct {
+		Action    string `json:"action_id"`
+		Role      string `json:"role"`
+		Status    string `json:"status"`
+		Artifacts List   `json:"artifacts"`
+	}
+	output := struct {
+		State  string     `json:"state"`
+		Agents []reported `json:"agents"`
+	}{r.State.State, []reported{}}
+	for _, receipt := range r.Receipts {
+		output.Agents = append(output.Agents, reported{receipt.Action, receipt.Role, receipt.Status, receipt.Artifacts})
+	}
+	return ontology.JSON(output)
+}
+
 // Files lays the records out as a folder, by slash-separated path. No text of the dispatch reaches a path.
 func (r *Report) Files() map[string][]byte {
 	files := map[string][]byte{"events.jsonl": nil}

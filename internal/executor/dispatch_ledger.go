@@ -51,7 +51,7 @@ func (l ledger) closeout(ctx context.Context) (*journal.Outcome, error) {
 	}
 	report := l.run.coordinator.Report(entries, "")
 	state := report.State
-	outcome := &journal.Outcome{Status: ontology.Failed, Output: ontology.JSON(map[string]any{"state": state, "receipts": report.Receipts})}
+	outcome := &journal.Outcome{Status: ontology.Failed, Output: report.Output()}
 	blockers := strings.Join(state.Blockers, "\n")
 	switch disorder := l.run.coordinator.CheckCloseout(report.Events); {
 	case state.State == dispatch.Blocked:

@@ -29,7 +29,7 @@ func (p *Planner) Preflight(ctx context.Context, who ontology.Principal, req ont
 	plan, err := d.compile(cmp.Or(req.Wait, ontology.DefaultWaveWait))
 	switch code := ontology.CodeOf(err); {
 	case code == ontology.CodeLimit:
-		return clearance.Blocked(dispatch.BlockLimit, err.Error()), nil, nil
+		return clearance.Blocked(dispatch.BlockLimit, "with a step for each agent, "+err.Error()), nil, nil
 	case code != ontology.CodeDenied && slices.Contains(unrunnable, code):
 		return clearance.Blocked(dispatch.BlockCapability, strings.Split(err.Error(), "\n")...), nil, nil
 	}
