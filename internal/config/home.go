@@ -64,6 +64,18 @@ func xdgFolder(variable, fallback string) (string, error) {
 	return filepath.Join(user, fallback, folder), nil
 }
 
+// CreatePrivate makes an empty file with mode 0600 where there is none, before SQLite makes one that
+// everyone can read. It never opens an existing file: closing that would drop this process's locks on it.
+func CreatePrivate(path string) error {
+	file, err := os.OpenFile(path, os.O_CREATE|os.O_EXCL, 0o600)
+	if errors.Is(err, fs.ErrExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	return file.Close()
+}
+
 // Replace writes a file of the data folder in one durable step, with mode 0600.
 func (h Home) Replace(name string, data []byte) error { return h.write(name, data, os.Rename) }
 

@@ -22,6 +22,7 @@ import (
 	sqliteschema "go.temporal.io/server/schema/sqlite"
 	"google.golang.org/protobuf/types/known/durationpb"
 
+	home "github.com/tidemark-run/tidemark/internal/config"
 	"github.com/tidemark-run/tidemark/ontology"
 )
 
@@ -38,6 +39,9 @@ type store struct {
 }
 
 func openStore(ctx context.Context, options Options) (_ *store, err error) {
+	if err := home.CreatePrivate(options.Path); err != nil {
+		return nil, err
+	}
 	dsn := url.URL{Scheme: "file", OmitHost: true, Path: options.Path, RawQuery: pragmas}
 	s := &store{db: sql.OpenDB(connector{dsn.String()}), config: &config.SQL{
 		PluginName: sqlite.PluginName,

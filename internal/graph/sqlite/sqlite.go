@@ -9,13 +9,13 @@ import (
 	"fmt"
 	"io/fs"
 	"net/url"
-	"os"
 	"runtime"
 	"sync"
 
 	"github.com/pressly/goose/v3"
 	_ "modernc.org/sqlite" // the driver
 
+	"github.com/tidemark-run/tidemark/internal/config"
 	"github.com/tidemark-run/tidemark/internal/graph"
 )
 
@@ -40,11 +40,7 @@ func Open(path string) (*Store, error) {
 }
 
 func open(path string) (*Store, error) {
-	// SQLite would make the file readable by everyone. An existing file is not
-	// opened here: closing it would drop the locks that this process holds on it.
-	if file, err := os.OpenFile(path, os.O_CREATE|os.O_EXCL, 0o600); err == nil {
-		_ = file.Close() // nothing was written
-	} else if !errors.Is(err, fs.ErrExist) {
+	if err := config.CreatePrivate(path); err != nil {
 		return nil, err
 	}
 	writer, err := openPool(path, 1, "_txlock=immediate&_pragma=journal_mode(wal)&_pragma=synchronous(full)"+
