@@ -23,6 +23,19 @@ import (
 	"github.com/tidemark-run/tidemark/internal/tools"
 )
 
+// prepare checks the options, and makes the data folder if anything will be in it.
+func (o Options) prepare() error {
+	switch cfg := o.Config; {
+	case cfg == nil || cfg.Temporal.TaskQueue == "":
+		return errors.New("worker.Options needs a Config from worker.LoadConfig")
+	case cfg.Journal.URL != "" && cfg.Graph.URL != "":
+		return nil
+	case o.DataDir == "":
+		return errors.New("worker.Options needs a DataDir, unless the config has keys, journal.url and graph.url")
+	}
+	return os.MkdirAll(o.DataDir, 0o700)
+}
+
 // open fills in the service's parts, and notes how to close each.
 func (w *Worker) open(ctx context.Context) (err error) {
 	s, cfg := w.service, w.options.Config

@@ -14,16 +14,15 @@ import (
 	"fmt"
 	"io/fs"
 	"net/url"
-	"os"
 	"sync/atomic"
 	"time"
 
 	lru "github.com/hashicorp/golang-lru/v2"
-	_ "github.com/jackc/pgx/v5/stdlib" // registers "pgx"
 	"github.com/pressly/goose/v3"
 	"github.com/pressly/goose/v3/lock"
 	_ "modernc.org/sqlite" // registers "sqlite"
 
+	"github.com/tidemark-run/tidemark/internal/config"
 	"github.com/tidemark-run/tidemark/internal/seal"
 	"github.com/tidemark-run/tidemark/ontology"
 )
@@ -49,11 +48,7 @@ type Journal struct {
 
 // OpenSQLite opens or creates the journal in a file.
 func OpenSQLite(ctx context.Context, path string, keys *seal.Keyring) (*Journal, error) {
-	// SQLite would make the file world-readable. An existing one must not be opened
-	// here: closing it would drop this process's locks on it.
-	if file, err := os.OpenFile(path, os.O_CREATE|os.O_EXCL, 0o600); err == nil {
-		_ = file.Close()
-	} else if !errors.Is(err, fs.ErrExist) {
+	if err := config.CreatePrivate(path); err != nil {
 		return nil, fmt.Errorf("open the journal: %w", err)
 	}
 	pragmas := url.Values{"_pragma": {
@@ -70,7 +65,7 @@ func OpenSQLite(ctx context.Context, path string, keys *seal.Keyring) (*Journal,
 
 // OpenPostgres opens or creates the journal in a PostgreSQL database that several workers may share.
 func OpenPostgres(ctx context.Context, url string, keys *seal.Keyring) (*Journal, error) {
-	pool, err := sql.Open("pgx", url)
+	pool, err := postgresPool(url)
 	if err != nil {
 		return nil, fmt.Errorf("open the journal: %w", err)
 	}

@@ -12,7 +12,7 @@ import (
 )
 
 // checkKeys refuses a keyring that is foreign to the journal, or that lacks a
-// key which something still needs. It then moves the items to the current key.
+// key which something still needs.
 func (j *Journal) checkKeys(ctx context.Context) error {
 	return j.db.write(ctx, func(q querier) error {
 		used, err := all(q, scanValue[string], `SELECT id FROM deployment_keys`)
@@ -35,12 +35,14 @@ func (j *Journal) checkKeys(ctx context.Context) error {
 				return err
 			}
 		}
-		if _, err := q.exec(`INSERT INTO deployment_keys (id) VALUES ($1) ON CONFLICT DO NOTHING`, j.keys.Current().ID); err != nil {
-			return err
-		}
-		return j.resealItems(q)
+		_, err = q.exec(`INSERT INTO deployment_keys (id) VALUES ($1) ON CONFLICT DO NOTHING`, j.keys.Current().ID)
+		return err
 	})
 }
+
+// Reseal moves the items to the current key, so that they need no older one.
+// Every worker that shares the journal must already have that key.
+func (j *Journal) Reseal(ctx context.Context) error { return j.db.write(ctx, j.resealItems) }
 
 // Key is the deployment key that the run was admitted under.
 func (j *Journal) Key(ctx context.Context, id ontology.RunID) (*seal.Key, error) {

@@ -1,16 +1,37 @@
 package journal
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/stdlib"
 )
 
 const (
 	postgresConnections = 16
 	// postgresWriteLimit ends a transaction whose connection has gone silent.
-	postgresWriteLimit = 30 * time.Second
+	postgresWriteLimit   = 30 * time.Second
+	postgresConnectLimit = 10 * time.Second
+	// limitIdleTransactions has the server free the run that a frozen or cut-off worker holds,
+	// which it would otherwise keep until TCP gave up. An operator's own limit stays.
+	limitIdleTransactions = `SELECT set_config('idle_in_transaction_session_timeout', '10s', false)
+		WHERE current_setting('idle_in_transaction_session_timeout') = '0'`
 )
+
+func postgresPool(url string) (*sql.DB, error) {
+	settings, err := pgx.ParseConfig(url)
+	if err != nil {
+		return nil, err
+	}
+	settings.ConnectTimeout = cmp.Or(settings.ConnectTimeout, postgresConnectLimit)
+	return stdlib.OpenDB(*settings, stdlib.OptionAfterConnect(func(ctx context.Context, conn *pgx.Conn) error {
+		_, err := conn.Exec(ctx, limitIdleTransactions)
+		return err
+	})), nil
+}
 
 // postgres gives each write its own transaction: the server groups their syncs.
 type postgres struct{ pool *sql.DB }
