@@ -182,7 +182,7 @@ func (w *web) send(request *http.Request) (*http.Response, error) {
 // Other errors do not: a gateway may pass on a status from the middle of a call.
 func turnedAway(response *http.Response) bool {
 	switch response.StatusCode {
-	case http.StatusUnauthorized, http.StatusTemporaryRedirect, http.StatusPermanentRedirect:
+	case http.StatusUnauthorized, http.StatusTooManyRequests, http.StatusTemporaryRedirect, http.StatusPermanentRedirect:
 		return true
 	case http.StatusForbidden:
 		return response.Header.Get("WWW-Authenticate") != ""

@@ -94,7 +94,6 @@ func TestACallThatRanIsNeverResent(t *testing.T) {
 	}{
 		"connection dropped": {func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }, outage},
 		"502":                {status(502), outage},
-		"429":                {status(429), outage},
 		"403":                {status(403), refusal},
 		"400":                {status(400), refusal},
 		"303":                {status(303), refusal},
@@ -122,6 +121,22 @@ func TestACallThatRanIsNeverResent(t *testing.T) {
 			failed(t, err, c.code, true)
 			assert.Equal(t, 1, host.Count("write"))
 		})
+	}
+}
+
+func TestAnOutageBehindAGatewayCostsOneUnknownOutcomeAtMost(t *testing.T) {
+	for status, firstSent := range map[int]bool{http.StatusBadGateway: true, http.StatusTooManyRequests: false} {
+		host := toolstest.NewHost(t)
+		c := connect(t, host.Settings())
+		write := c.tool("write")
+		host.Use(func(w http.ResponseWriter, _ *http.Request, _ string, _ http.Handler) { w.WriteHeader(status) })
+		for _, sent := range []bool{firstSent, false, false} {
+			_, err := c.try(write, "")
+			failed(t, err, ontology.CodeServerUnavailable, sent)
+		}
+		host.Use(func(w http.ResponseWriter, r *http.Request, _ string, next http.Handler) { next.ServeHTTP(w, r) })
+		c.call("write", "")
+		assert.Equal(t, 1, host.Count("write"))
 	}
 }
 

@@ -182,6 +182,10 @@ func (c *session) request(ctx context.Context, method mcp.MCPMethod, p *params, 
 	if failure.gone {
 		c.retire()
 	}
+	if failure.Transient && failure.Sent && method == mcp.MethodToolsCall {
+		// Behind a gateway, an outage would make every call's outcome unknown. Later ones now wait for a listing.
+		c.toolsChanged()
+	}
 	if failure.cause != nil && failure.Sent && method == mcp.MethodToolsCall {
 		if failure.Code == ontology.CodeTimeout {
 			c.suspect.Store(true)
