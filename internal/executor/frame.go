@@ -33,13 +33,22 @@ func (r *run) newFrame(flow *plan.Flow, inputs map[string]json.RawMessage) (*fra
 	}
 	f := &frame{Flow: flow, program: program, base: expr.Scope{Inputs: map[string]*expr.Value{}, RunID: string(r.id), StartedAt: r.startedAt}}
 	for name, value := range inputs {
-		f.base.Inputs[name] = expr.NewValue(value)
+		f.base.Inputs[name] = valueOf(value)
 	}
 	return f, nil
 }
 
+// valueOf spells a value as the journal will give it back. Otherwise what is made
+// from it, such as the arguments that an approval binds, would differ after a pause.
+func valueOf(raw json.RawMessage) *expr.Value {
+	if len(raw) > 0 {
+		raw = ontology.JSON(raw)
+	}
+	return expr.NewValue(raw)
+}
+
 func (f *frame) learn(step string, outcome *journal.Outcome) expr.Step {
-	known, _ := f.settled.LoadOrStore(step, expr.Step{Status: outcome.Status, Output: expr.NewValue(outcome.Output)})
+	known, _ := f.settled.LoadOrStore(step, expr.Step{Status: outcome.Status, Output: valueOf(outcome.Output)})
 	return known.(expr.Step)
 }
 

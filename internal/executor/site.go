@@ -88,7 +88,7 @@ func (s *site) iterations(ctx context.Context) (*journal.Outcome, error) {
 		if err != nil || outcome.Status != ontology.Completed {
 			return outcome, err
 		}
-		previous = expr.NewValue(outcome.Output)
+		previous = valueOf(outcome.Output)
 		turn.scope.Steps = maps.Clone(s.scope.Steps)
 		turn.scope.Steps[s.StepID] = expr.Step{Status: outcome.Status, Output: previous}
 		if done, err := s.spec.Until.Bool(&turn.scope); err != nil || done {

@@ -34,6 +34,7 @@ func (s *site) tries(ctx context.Context) (*journal.Outcome, error) {
 			continue // a step around this one has been retried since
 		}
 		if used++; used >= s.binding.Retry.Attempts || slices.Contains(final, last.Failure.Code) {
+			s.Meter.Reach(last.Spent) // had the body run again, its replay would have counted this
 			return &last.Outcome, nil
 		}
 		if !replayed {
@@ -49,7 +50,6 @@ func (s *site) try(ctx context.Context) (last setback, replayed bool, err error)
 	key := journal.Key{Place: s.Name, Kind: journal.KindFailure, N: s.Failures}
 	if entry := s.Attempt.Entry(key); entry != nil {
 		err = entry.Decode(&last)
-		s.Meter.Reach(last.Spent)
 		return last, true, err
 	}
 	outcome, err := s.conclude(ctx, s.body)
