@@ -42,6 +42,12 @@ var accessRows = []accessRow{
 	{route: "DELETE /api/catalog/{name}", id: "spare", scopes: administering},
 	{route: "GET /api/tools", scopes: runningOrReading, granted: true, lists: "rig/lookup"},
 
+	{route: "POST /api/schedules", body: `{"workflow": "acl-done", "name": "leap-day", "cron": "0 0 29 2 *"}`, scopes: running, granted: true},
+	{route: "GET /api/schedules", scopes: runningOrReading, granted: true, lists: "leap-day"},
+	{route: "POST /api/schedules/{name}/pause", id: "leap-day", scopes: running, granted: true},
+	{route: "POST /api/schedules/{name}/resume", id: "leap-day", scopes: running, granted: true},
+	{route: "DELETE /api/schedules/{name}", id: "leap-day", scopes: running, granted: true},
+
 	{route: "POST /api/tokens", body: `{"name": "spare", "scopes": ["admin"]}`, scopes: administering},
 	{route: "GET /api/tokens", scopes: administering},
 	{route: "DELETE /api/tokens/{name}", id: "spare", scopes: administering},
