@@ -1,14 +1,11 @@
 package e2e
 
 import (
-	"database/sql"
 	"fmt"
-	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
-	_ "modernc.org/sqlite"
 
 	"github.com/tidemark-run/tidemark/internal/apiclient"
 	o "github.com/tidemark-run/tidemark/ontology"
@@ -26,19 +23,7 @@ steps:
   - {id: d, task: Sum up, depends_on: [b, c]}`).RunID
 	auditor := strings.TrimSpace(h.ok("token", "add", "auditor", "--scopes", "read"))
 	newcomer := strings.TrimSpace(h.ok("token", "add", "newcomer", "--scopes", "run"))
-	h.terminate()
-
-	// The rows are copies of the real run's, under 100 names. One in 10,000 has a rare name; one in 1,000 failed.
-	journal, err := sql.Open("sqlite", filepath.Join(h.dir, "journal.db"))
-	require.NoError(b, err)
-	_, err = journal.Exec(`
-		CREATE TEMP TABLE copies AS
-			WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 100000) SELECT runs.* FROM runs, n;
-		UPDATE copies SET id = 'run:' || lower(hex(randomblob(16))), execution = NULL, created_at = created_at - rowid,
-			name = iif(rowid % 10000 = 0, 'rare-one', 'common-' || (rowid % 100)), status = iif(rowid % 1000 = 0, 'failed', status);
-		INSERT INTO runs SELECT * FROM copies`)
-	require.NoError(b, err)
-	require.NoError(b, journal.Close())
+	h.storeCopies(run, 100_000)
 
 	admin := h.api()
 	b.Run("status", func(b *testing.B) {

@@ -65,6 +65,12 @@ func (c *console) run(r *http.Request, p ontology.Principal) (*page, error) {
 		return nil, err
 	}
 	envelope, err := c.svc.Status(ctx, p, run)
+	if ontology.CodeOf(err) == ontology.CodeDenied {
+		// A notice links here, also for an approver who may decide a request but not read its run.
+		if open, _ := c.svc.Approvals(ctx, p, run, "", 1); len(open.Items) > 0 {
+			return redirect(link("/approvals", "run", string(run))), nil
+		}
+	}
 	if err != nil {
 		return nil, err
 	}

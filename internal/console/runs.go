@@ -24,7 +24,9 @@ func (c *console) runs(r *http.Request, p ontology.Principal) (*page, error) {
 		return redirect(runPath(run)), nil
 	}
 	found, err := c.svc.Runs(r.Context(), p, filter)
-	if err != nil {
+	if ontology.CodeOf(err) == ontology.CodeDenied && p.Has(ontology.ScopeApprove) {
+		return redirect("/approvals"), nil
+	} else if err != nil {
 		return nil, err
 	}
 	list := func(status ontology.Status, cursor string) string {
