@@ -23,7 +23,7 @@ func markup(where string) string {
 
 func TestABrowserStartsWatchesAndApprovesARun(t *testing.T) {
 	t.Parallel()
-	h := shared(t)
+	h := newHome(t, "")
 	b := h.browser()
 	h.define(fmt.Sprintf(`
 name: console-refund
@@ -88,7 +88,7 @@ func requestPath(envelope *o.Envelope) string {
 
 func TestTheConsoleDecidesRetriesAndCancelsWithoutJavaScript(t *testing.T) {
 	t.Parallel()
-	h := shared(t)
+	h := newHome(t, "")
 	v := h.visitor()
 	waiting := h.run(`
 name: console-batch
