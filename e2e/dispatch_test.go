@@ -109,7 +109,7 @@ func dispatchEnforcesScopes(h *home) {
 		sounder: []rig.Turn{note("register/a")},
 		clerk:   []rig.Turn{note("charts/a"), note("register/../logs/a"), note("/harbour/register/a"), rig.Calling("charge", `{"order": "scoped"}`)},
 	})
-	assert.Len(t, d.asked(0)[0].Tools, 3, "a read-only role is offered only lookup, echo and broken")
+	assert.Len(t, d.asked(0)[0].Tools, 4, "a read-only role is offered only lookup, echo and broken, beside read_result")
 	notes := h.calls("note", "scoped")
 	require.Len(t, notes, 1)
 	assert.Contains(t, string(notes[0].Args), "/harbour/register/a")

@@ -41,14 +41,15 @@ func (c *conversation) act(ctx context.Context, t *turn) error {
 		if repeats >= warnAtRepeat {
 			shown += "\n\n[You have made this same call before, with this same result. Do something else, or give your answer.]"
 		}
-		c.messages.Append(model.Message{Role: model.RoleTool, CallID: t.Calls[i].ID, Content: shown, Images: result.Images})
+		c.messages.Append(model.Message{Role: model.RoleTool, CallID: t.Calls[i].ID, Content: shown, Images: result.Images, Recall: c.recall(calls[i].N, 0)})
 	}
 	if repeats >= stopAtRepeat && !t.inherited && !c.replaying() {
-		return ontology.Failf(ontology.CodeLoop, "the model made the same call with the same result %d times", repeats)
+		return ontology.Failf(ontology.CodeLoop, "the model is in a loop: its last %d turns only repeated earlier calls, with the same results", repeats-1)
 	}
 	return nil
 }
 
+// countRepeat returns the turn's place in a row of turns that brought nothing new, from 1. One call between new ones is no loop.
 func (c *conversation) countRepeat(t *turn, results []Result) int {
 	var hash maphash.Hash
 	hash.SetSeed(repeatSeed)
@@ -58,8 +59,11 @@ func (c *conversation) countRepeat(t *turn, results []Result) int {
 			hash.WriteByte(0)
 		}
 	}
-	c.repeats[hash.Sum64()]++
-	return c.repeats[hash.Sum64()]
+	c.stale++
+	if c.repeats[hash.Sum64()]++; c.repeats[hash.Sum64()] == 1 {
+		c.stale = 0
+	}
+	return c.stale + 1
 }
 
 // replaying reports whether the journal holds a further turn.

@@ -82,7 +82,9 @@ type conversation struct {
 	strikes    int
 	constrain  bool
 	succeeded  map[string]bool
-	repeats    map[uint64]int
+	// repeats counts each turn's calls and results, and stale the turns since the last that were new.
+	repeats map[uint64]int
+	stale   int
 }
 
 // Converse runs an agent until it answers, going on from wherever the journal left it.
@@ -90,7 +92,7 @@ func (p *Place) Converse(ctx context.Context, task Task) (_ json.RawMessage, err
 	ctx, end := telemetry.BeginAgent(ctx, p.Name)
 	defer func() { end(err) }()
 	c := &conversation{Place: p, task: task, box: newToolbox(task.Tools, task.Builtins), succeeded: map[string]bool{}, repeats: map[uint64]int{}}
-	if err := c.open(); err != nil {
+	if err := c.open(ctx); err != nil {
 		return nil, err
 	}
 	for {
@@ -111,7 +113,7 @@ func (p *Place) Converse(ctx context.Context, task Task) (_ json.RawMessage, err
 	}
 }
 
-func (c *conversation) open() error {
+func (c *conversation) open(ctx context.Context) error {
 	opened, entry, err := load[opening](c.Place, journal.KindPrompt, 0, 0)
 	if entry == nil {
 		opened = opening{System: governed, Prompt: c.task.Prompt, At: time.Now()}
@@ -124,6 +126,7 @@ func (c *conversation) open() error {
 		c.hold(journal.KindPrompt, 0, opened, ontology.Usage{})
 	}
 	c.opening = opened
+	c.offerPaging(ctx)
 	c.messages = model.NewConversation(opened.System, c.box.offered)
 	c.constrain = c.task.Output != nil && len(c.box.offered) == 0
 	return err

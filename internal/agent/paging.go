@@ -25,7 +25,15 @@ var readResult = model.Tool{
 		`"call_id":{"type":"string"},"offset":{"type":"integer","description":"characters to skip"}}}`),
 }
 
-// show renders a result for the model. A long one is cut visibly, and the model gets a tool to read on.
+// offerPaging adds read_result to a step that has tools. It is there from the
+// first request, since a tool that came later would void the server's prefix cache.
+func (c *conversation) offerPaging(ctx context.Context) {
+	if len(c.box.offered) > 0 && !c.task.Closed {
+		c.box.add(Builtin{readResult, func(arguments json.RawMessage) (string, error) { return c.readOn(ctx, arguments) }})
+	}
+}
+
+// show renders a result for the model. A long one is cut visibly.
 func (c *conversation) show(ctx context.Context, call Call, result *Result) string {
 	text := result.forModel()
 	if text == "" && len(result.Images) == 0 {
@@ -34,15 +42,7 @@ func (c *conversation) show(ctx context.Context, call Call, result *Result) stri
 	if len(text) <= minPage || call.builtin != nil && call.Tool.Name == readResult.Name {
 		return text
 	}
-	size := maxPage
-	if window := c.Models.Window(ctx, c.task.Route); window > 0 {
-		size = min(max(window*3/4, minPage), maxPage)
-	}
-	shown, cut := c.page(text, call.N, 0, size)
-	if cut && !c.task.Closed && c.box.add(Builtin{readResult, func(arguments json.RawMessage) (string, error) { return c.readOn(arguments, size) }}) {
-		c.messages.SetTools(c.box.offered)
-	}
-	return shown
+	return c.page(ctx, text, call.N, 0)
 }
 
 func (r *Result) forModel() string {
@@ -52,19 +52,28 @@ func (r *Result) forModel() string {
 	return r.content()
 }
 
-func (c *conversation) page(text string, n, offset, size int) (shown string, cut bool) {
+func (c *conversation) page(ctx context.Context, text string, n, offset int) string {
+	size := maxPage
+	if window := c.Models.Window(ctx, c.task.Route); window > 0 {
+		size = min(max(window*3/4, minPage), maxPage)
+	}
 	skipped, _ := ontology.Clip(text, offset)
-	if shown, cut = ontology.Clip(text[len(skipped):], size); !cut {
-		return shown, false
+	shown, cut := ontology.Clip(text[len(skipped):], size)
+	if !cut {
+		return shown
 	}
-	shown += fmt.Sprintf("\n\n[Cut at character %d; %d more bytes follow.", offset+size, len(text)-len(skipped)-len(shown))
-	if !c.task.Closed {
-		shown += fmt.Sprintf(` To read on, call %s with {"call_id":%q,"offset":%d}.`, readResult.Name, callID(n), offset+size)
-	}
-	return shown + "]", true
+	return fmt.Sprintf("%s\n\n[Cut at character %d; %d more bytes follow.%s]", shown, offset+size, len(text)-len(skipped)-len(shown), c.recall(n, offset+size))
 }
 
-func (c *conversation) readOn(arguments json.RawMessage, size int) (string, error) {
+// recall is the sentence that tells the model how to read the nth call's result from an offset, if it can.
+func (c *conversation) recall(n, offset int) string {
+	if c.task.Closed {
+		return ""
+	}
+	return fmt.Sprintf(` To read it, call %s with {"call_id":%q,"offset":%d}.`, readResult.Name, callID(n), offset)
+}
+
+func (c *conversation) readOn(ctx context.Context, arguments json.RawMessage) (string, error) {
 	var asked struct {
 		CallID string `json:"call_id"`
 		Offset int    `json:"offset"`
@@ -77,6 +86,5 @@ func (c *conversation) readOn(arguments json.RawMessage, size int) (string, erro
 	if malformed != nil || entry == nil {
 		return "", fmt.Errorf("no call has the id %q", asked.CallID)
 	}
-	shown, _ := c.page(result.forModel(), n, max(asked.Offset, 0), size)
-	return shown, err
+	return c.page(ctx, result.forModel(), n, max(asked.Offset, 0)), err
 }

@@ -193,7 +193,7 @@ func TestOldResultsGiveWay(t *testing.T) {
 		}
 		previous = messages
 	}
-	require.Contains(t, previous, removedResult)
+	require.Contains(t, previous, fmt.Sprintf(removedResult, ""))
 	require.Contains(t, previous, "the task")
 	require.LessOrEqual(t, moves, 7, "the prefix holds still between removals")
 

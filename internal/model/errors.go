@@ -35,8 +35,8 @@ var (
 	saysGrammar = []string{
 		"grammar", "schema", "regex", "pattern", "guided", "structured output", "repetitions", "response_format", "resolving ref",
 	}
-	saysNoTools  = []string{"enable-auto-tool-choice", "tool-call-parser", "--jinja", "does not support tools", "tools are not supported"}
-	saysBadCall  = []string{"failed to parse tool call", "error parsing tool call", "tool_use_failed", "failed to parse input at pos", "does not match the expected"}
+	saysNoTools = []string{"enable-auto-tool-choice", "tool-call-parser", "--jinja", "does not support tools", "tools are not supported"}
+	saysBadCall = []string{"failed to parse tool call", "error parsing tool call", "tool_use_failed", "failed to parse input at pos", "does not match the expected"}
 	// llama.cpp and Ollama answer 500 to some requests that can never succeed.
 	saysHopeless = []string{
 		"jinja", "chat template", "roles must alternate", "system role", "image input",

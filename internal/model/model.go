@@ -41,6 +41,8 @@ type Message struct {
 	// CallID names the call that a tool message answers.
 	CallID string  `json:"call_id,omitempty"`
 	Images []Image `json:"images,omitempty"`
+	// Recall follows the note that replaces a tool's result, or part of it, and says how to get that back.
+	Recall string `json:"recall,omitempty"`
 }
 
 // Tool is a function on offer. Its name comes from FunctionNames.

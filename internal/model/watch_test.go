@@ -70,7 +70,8 @@ func TestSpansAndMetricsHoldNoContent(t *testing.T) {
 		}
 	}
 	require.Equal(t, map[string]int64{
-		"tidemark_model_tokens": 10, "tidemark_model_in_flight": 0, "tidemark_model_request_duration": 2, "tidemark_model_queue_wait": 2,
+		"tidemark_model_tokens": 10, "tidemark_model_in_flight": 0, "tidemark_model_queued": 0,
+		"tidemark_model_request_duration": 2, "tidemark_model_queue_wait": 2,
 	}, totals)
 	require.NotContains(t, fmt.Sprintf("%+v %+v", ended, metrics), "MARKER")
 }

@@ -16,10 +16,9 @@ const (
 	imageWeight = 4000
 
 	// minKept is the least that is kept of a result which the model has not yet seen.
-	minKept        = 400
-	removedResult  = "[This result was removed to fit the context window.]"
-	shortenedNote  = "\n[%d bytes were cut here to fit the context window.]\n"
-	shortenedSlack = 2 * len(shortenedNote)
+	minKept       = 400
+	removedResult = "[This result was removed to fit the context window.%s]"
+	shortenedNote = "\n[%d bytes were cut here to fit the context window.%s]\n"
 )
 
 func (c *Conversation) tokens(weight int) int { return int(float64(weight)*c.density) + 1 }
@@ -53,8 +52,8 @@ func (c *Conversation) fit(fixed, budget int) int {
 	// Free more than is needed, so that the prefix then holds still for several turns.
 	for i := 0; i < last && weight > limit*3/4; i++ {
 		switch e := &c.entries[i]; {
-		case e.Role == RoleTool && (len(e.Content) > len(removedResult) || len(e.Images) > 0):
-			change(e, func() { e.Content, e.Images = removedResult, nil })
+		case e.Role == RoleTool && (len(e.Content) > len(removedResult)+len(e.Recall) || len(e.Images) > 0):
+			change(e, func() { e.Content, e.Images = fmt.Sprintf(removedResult, e.Recall), nil })
 		case e.Reasoning != "":
 			change(e, func() { e.Reasoning = "" })
 		}
@@ -74,9 +73,10 @@ func (c *Conversation) fit(fixed, budget int) int {
 	slices.SortStableFunc(newest, func(a, b *entry) int { return a.weight - b.weight })
 	for i, e := range newest {
 		if share := room / (len(newest) - i); e.weight > share {
-			keep := max(int(float64(len(e.Content))*float64(share)/float64(e.weight))-shortenedSlack, minKept)
-			if len(e.Content) > keep+shortenedSlack {
-				change(e, func() { e.Content = shorten(e.Content, keep) })
+			slack := 2 * (len(shortenedNote) + len(e.Recall))
+			keep := max(int(float64(len(e.Content))*float64(share)/float64(e.weight))-slack, minKept)
+			if len(e.Content) > keep+slack {
+				change(e, func() { e.Content = shorten(e.Content, keep, e.Recall) })
 			}
 		}
 		room -= e.weight
@@ -85,7 +85,7 @@ func (c *Conversation) fit(fixed, budget int) int {
 }
 
 // shorten keeps about keep bytes of text. The end stays too, because it may say how to read on.
-func shorten(text string, keep int) string {
+func shorten(text string, keep int, recall string) string {
 	tail := min(keep/2, minKept)
-	return strings.ToValidUTF8(text[:keep-tail]+fmt.Sprintf(shortenedNote, len(text)-keep)+text[len(text)-tail:], "")
+	return strings.ToValidUTF8(text[:keep-tail]+fmt.Sprintf(shortenedNote, len(text)-keep, recall)+text[len(text)-tail:], "")
 }
