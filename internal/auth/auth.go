@@ -20,7 +20,7 @@ import (
 
 // Store keeps small records that all engines share. The journal implements it.
 type Store interface {
-	PutItem(ctx context.Context, kind, name string, value any) error
+	AddItem(ctx context.Context, kind, name string, value any) (added bool, err error)
 	Item(ctx context.Context, kind, name string, into any) (found bool, err error)
 	Items(ctx context.Context, kind string) (map[string]json.RawMessage, error)
 	DeleteItem(ctx context.Context, kind, name string) (found bool, err error)

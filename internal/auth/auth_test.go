@@ -25,12 +25,15 @@ import (
 // memory is a Store that holds one map per kind.
 type memory map[string]map[string]json.RawMessage
 
-func (m memory) PutItem(_ context.Context, kind, name string, value any) error {
+func (m memory) AddItem(_ context.Context, kind, name string, value any) (bool, error) {
+	if m[kind][name] != nil {
+		return false, nil
+	}
 	if m[kind] == nil {
 		m[kind] = map[string]json.RawMessage{}
 	}
 	m[kind][name] = o.JSON(value)
-	return nil
+	return true, nil
 }
 
 func (m memory) Item(_ context.Context, kind, name string, into any) (bool, error) {

@@ -52,7 +52,7 @@ func (a *Authenticator) NewLink(r *http.Request, next string) (LoginLink, error)
 		return LoginLink{}, err
 	}
 	code, link := rand.Text(), storedLink{identityFrom(r.Context()), LocalPath(next), time.Now().Add(loginLifetime).UTC()}
-	if err := a.store.PutItem(r.Context(), linkKind, hash(code), link); err != nil {
+	if _, err := a.store.AddItem(r.Context(), linkKind, hash(code), link); err != nil {
 		return LoginLink{}, err
 	}
 	return LoginLink{URL: a.BaseURL(r) + LoginPath + "?code=" + code, ExpiresAt: link.Expires}, nil

@@ -79,18 +79,15 @@ func AddToken(ctx context.Context, store Store, req TokenRequest) (Token, error)
 	if err := req.check(); err != nil {
 		return Token{}, err
 	}
-	if taken, err := store.Item(ctx, tokenKind, req.Name, new(storedToken)); err != nil {
-		return Token{}, err
-	} else if taken {
-		return Token{}, ontology.Failf(ontology.CodeConflict, "a token named %s exists: remove it first", req.Name)
-	}
 	token := Token{Name: req.Name, Scopes: req.Scopes, Groups: req.Groups, Tenant: req.Tenant, CreatedAt: time.Now().UTC()}
 	if req.ExpiresIn > 0 {
 		token.ExpiresAt = token.CreatedAt.Add(req.ExpiresIn.Std())
 	}
 	secret := tokenPrefix + req.Name + "_" + rand.Text()
-	if err := store.PutItem(ctx, tokenKind, req.Name, storedToken{token, hash(secret)}); err != nil {
+	if added, err := store.AddItem(ctx, tokenKind, req.Name, storedToken{token, hash(secret)}); err != nil {
 		return Token{}, err
+	} else if !added {
+		return Token{}, ontology.Failf(ontology.CodeConflict, "a token named %s exists: remove it first", req.Name)
 	}
 	token.Secret = secret
 	return token, nil
