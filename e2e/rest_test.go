@@ -57,6 +57,8 @@ func TestRESTRefusesByName(t *testing.T) {
 		{"GET /api/runs?state=failed", ``, 400, "query.state"},
 		{"GET /api/runs/run:123", ``, 400, "32 lowercase hex digits"},
 		{"GET /api/runs/" + string(o.NewRunID()) + "/events", ``, 404, "run"},
+		{"GET /api/runs?workflow=%00", ``, 400, "NUL"},
+		{"GET /api/approvals/%ff", ``, 400, "UTF-8"},
 		{"DELETE /api/runs", ``, 405, "GET or POST"},
 		{"GET /api/nothing", ``, 404, "/openapi.json"},
 		{"POST /api/graph/orchestrate", `{"task": "Hi", "cred_ref": "vault:a"}`, 400, "cred_ref"},

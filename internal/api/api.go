@@ -75,7 +75,7 @@ func New(svc *service.Service, authenticator *auth.Authenticator, opts Options) 
 	root := http.NewServeMux()
 	root.HandleFunc("GET /healthz", s.probe(nil))
 	root.HandleFunc("GET /readyz", s.probe(opts.Ready))
-	root.Handle("/", s.sameSite(telemetry.JoinCallers(site)))
+	root.Handle("/", s.sameSite(textOnly(telemetry.JoinCallers(site))))
 	return root
 }
 

@@ -2,8 +2,10 @@ package api
 
 import (
 	"net/http"
+	"net/url"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/tidemark-run/tidemark/internal/auth"
 	"github.com/tidemark-run/tidemark/internal/policy"
@@ -18,6 +20,18 @@ func (s *server) sameSite(next http.Handler) http.Handler {
 		header.Set("X-Frame-Options", "DENY")
 		if err := s.auth.CheckSite(r); err != nil {
 			s.refuse(w, r, err)
+			return
+		}
+		next.ServeHTTP(w, r)
+	})
+}
+
+// textOnly refuses a URL that no name or cursor could match, and that PostgreSQL would take for a fault of ours.
+func textOnly(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		query, err := url.QueryUnescape(r.URL.RawQuery)
+		if text := r.URL.Path + " " + query; err != nil || !utf8.ValidString(text) || strings.ContainsRune(text, 0) {
+			writeProblem(w, newProblem(ontology.CodeInvalid, "the URL must be percent-encoded UTF-8 with no NUL"))
 			return
 		}
 		next.ServeHTTP(w, r)

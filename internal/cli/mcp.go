@@ -26,7 +26,7 @@ Calls go to the home's engine, which is started when needed, or to TIDEMARK_URL.
 				a.client = nil // the engine of the last call may have gone idle and exited
 				c, err := a.connectFresh(ctx)
 				if err != nil {
-					a.notef("%v", err)
+					a.notef("Cannot reach the engine: %v", err) // it may name paths, so the client is told only the code
 					return "", "", err
 				}
 				return c.URL, c.Token, nil

@@ -64,6 +64,8 @@ needs rights: an acl entry for token:NAME in the config, or a place in approvers
 			if expires != "" {
 				if request.ExpiresIn, err = ontology.ParseDuration(expires); err != nil {
 					return fmt.Errorf("--expires: %w", err)
+				} else if request.ExpiresIn == 0 {
+					return ontology.Failf(ontology.CodeInvalid, "--expires must be more than 0: leave it out for a token that never expires")
 				}
 			}
 			var token auth.Token
