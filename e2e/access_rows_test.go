@@ -2,7 +2,7 @@ package e2e
 
 import o "github.com/tidemark-run/tidemark/ontology"
 
-// accessRows has a row for every route in /openapi.json and every action of every MCP tool.
+// accessRows has a row for every route in /openapi.json, every page of the console and every action of every MCP tool.
 // TestAccess fails for one that has none. See accessRow for the fields.
 var accessRows = []accessRow{
 	{route: "GET /openapi.json"},
@@ -10,7 +10,6 @@ var accessRows = []accessRow{
 	{route: "POST /api/login-links", body: `{}`},
 	{route: "GET /metrics", scopes: reading},
 	{route: "GET /temporal/", scopes: administering},
-	{route: "GET /", run: o.Waiting, scopes: anyScope, lists: "$RUN"},
 
 	{route: "POST /api/runs", body: `{"workflow": "acl-done"}`, scopes: running, granted: true},
 	{route: "GET /api/runs", run: o.Waiting, scopes: runningOrReading, lists: "$RUN"},
@@ -53,6 +52,18 @@ var accessRows = []accessRow{
 	{route: "DELETE /api/tokens/{name}", id: "spare", scopes: administering},
 	{route: "POST /api/hooks/{name}", id: "acl-hook", body: `{"n": 1}`, scopes: running, granted: true},
 	{route: "GET /api/notify", scopes: administering},
+
+	{route: "GET /{$}", run: o.Waiting, scopes: runningOrReading, lists: "$RUN"},
+	{route: "GET /runs/{id}", run: o.Waiting, scopes: runningOrReading},
+	{route: "POST /runs/{id}/cancel", run: o.Waiting, scopes: running},
+	{route: "POST /runs/{id}/steer", body: "text=hurry", run: o.Waiting, scopes: running},
+	{route: "POST /runs/{id}/retry", run: o.Cancelled, scopes: running},
+	{route: "GET /approvals", query: "run=$RUN", run: o.Waiting, scopes: anyScope, lists: "$APPROVAL"},
+	{route: "GET /approvals/{id}", id: "$APPROVAL", run: o.Waiting, scopes: anyScope},
+	{route: "POST /approvals/{id}", id: "$APPROVAL", body: "decision=approved", run: o.Waiting, scopes: approving},
+	{route: "GET /catalog", scopes: runningOrReading, granted: true, lists: "acl-done"},
+	{route: "GET /catalog/{kind}/{name}", id: "acl-done", scopes: runningOrReading, granted: true},
+	{route: "POST /catalog/{kind}/{name}", id: "acl-done", scopes: running, granted: true},
 
 	// A tool's row is also tried at its REST twin.
 	{route: "graph_orchestrate", body: `{"task": "Hello", "agent_name": "acl-done"}`, scopes: running, granted: true},

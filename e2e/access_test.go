@@ -18,6 +18,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tidemark-run/tidemark/internal/apiclient"
+	"github.com/tidemark-run/tidemark/internal/console"
 	o "github.com/tidemark-run/tidemark/ontology"
 )
 
@@ -26,7 +27,7 @@ import (
 type accessRow struct {
 	// route is as in /openapi.json, or an MCP tool and its action.
 	route string
-	// id fills the path's parameter, and defaults to $RUN. $RUN and $APPROVAL may stand in id, body and lists.
+	// id fills the path's parameter, and defaults to $RUN. $RUN and $APPROVAL may stand in id, query, body and lists.
 	id, query, body string
 	// scopes are those of which the credential needs one. None lets in any verified caller.
 	scopes []o.Scope
@@ -135,7 +136,7 @@ func TestAccess(t *testing.T) {
 	}
 }
 
-// offeredRoutes asks the engine for its routes, and for the actions of its tools.
+// offeredRoutes asks the engine for its routes and for the actions of its tools, and adds the console's.
 func offeredRoutes(h *home) (routes []string) {
 	_, description := h.rest(http.MethodGet, "/openapi.json", "")
 	for path, methods := range decode[struct{ Paths map[string]map[string]any }](h.t, description).Paths {
@@ -160,7 +161,7 @@ func offeredRoutes(h *home) (routes []string) {
 			routes = append(routes, tool.Name+" "+action)
 		}
 	}
-	return routes
+	return append(routes, console.Routes()...)
 }
 
 // try sends the row's request as each kind of caller. The permitted one comes last, because it may change things.
@@ -179,8 +180,12 @@ func (row accessRow) try(tm team, door, expired string) {
 		if strings.HasPrefix(door, "graph_") {
 			return callTool(tm.home, method, fill.Replace(row.body), headers...)
 		}
+		if !strings.HasPrefix(path, "/api/") {
+			headers = append(headers, "Content-Type", "application/x-www-form-urlencoded")
+		}
+		path = strings.NewReplacer("{$}", "", "{kind}", "workflow").Replace(path)
 		path = regexp.MustCompile(`\{\w+\}`).ReplaceAllLiteralString(path, fill.Replace(cmp.Or(row.id, "$RUN")))
-		return tm.rest(method, path+"?"+row.query, fill.Replace(row.body), headers...)
+		return tm.rest(method, path+"?"+fill.Replace(row.query), fill.Replace(row.body), headers...)
 	}
 	refused := func(caller string, want []int, token string, headers ...string) {
 		status, body := send(token, headers...)

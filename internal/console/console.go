@@ -8,7 +8,9 @@ import (
 	"embed"
 	"fmt"
 	"io/fs"
+	"maps"
 	"net/http"
+	"slices"
 	"sync"
 
 	"github.com/tidemark-run/tidemark/internal/auth"
@@ -47,7 +49,19 @@ type handler func(r *http.Request, p ontology.Principal) (*page, error)
 func New(svc *service.Service, options Options) http.Handler {
 	c := &console{svc, options}
 	mux := http.NewServeMux()
-	for pattern, handle := range map[string]handler{
+	for pattern, handle := range c.pages() {
+		mux.Handle(pattern, c.serve(handle))
+	}
+	mux.Handle("/", c.serve(notFound))
+	mux.HandleFunc("GET /static/{file}", func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Cache-Control", "private, max-age=31536000, immutable") // links carry staticVersion
+		http.ServeFileFS(w, r, files, "static/"+r.PathValue("file"))
+	})
+	return mux
+}
+
+func (c *console) pages() map[string]handler {
+	return map[string]handler{
 		"GET /{$}":                    c.runs,
 		"GET /runs/{id}":              c.run,
 		"POST /runs/{id}/cancel":      c.cancel,
@@ -59,16 +73,11 @@ func New(svc *service.Service, options Options) http.Handler {
 		"GET /catalog":                c.catalog,
 		"GET /catalog/{kind}/{name}":  c.entry,
 		"POST /catalog/{kind}/{name}": c.start,
-		"/":                           notFound,
-	} {
-		mux.Handle(pattern, c.serve(handle))
 	}
-	mux.HandleFunc("GET /static/{file}", func(w http.ResponseWriter, r *http.Request) {
-		w.Header().Set("Cache-Control", "private, max-age=31536000, immutable") // links carry staticVersion
-		http.ServeFileFS(w, r, files, "static/"+r.PathValue("file"))
-	})
-	return mux
 }
+
+// Routes lists the console's pages and forms, as /openapi.json lists the API's.
+func Routes() []string { return slices.Sorted(maps.Keys(new(console).pages())) }
 
 func notFound(r *http.Request, _ ontology.Principal) (*page, error) {
 	return nil, ontology.Failf(ontology.CodeNotFound, "There is no page at %s.", r.URL.Path)
