@@ -19,8 +19,10 @@ func (v *invocation) approval(ctx context.Context) (*journal.Request, error) {
 		return v.Granted, nil
 	}
 	// A rejection stands even if the policy or the tool has changed since.
-	if rejected := v.Attempt.Rejection(v.Name, v.N); rejected != nil {
-		return rejected, nil
+	for _, asked := range v.Attempt.AskedAt(v.Name) {
+		if asked.N == v.N && asked.Status == ontology.VerdictRejected {
+			return asked, nil
+		}
 	}
 	if v.ruling.Tier != ontology.TierApproval {
 		return nil, nil

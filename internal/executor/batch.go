@@ -29,8 +29,10 @@ func (s *site) batch(ctx context.Context, count int, item func(int) *site) (*bat
 	if s.binding.Tool == "" || count == 0 {
 		return b, nil
 	}
+	earlier := s.Attempt.AskedAt(s.Name)
+	b.keepRefusals(earlier)
 	tool, err := s.tool(ctx)
-	if err == nil && s.Attempt.HasAsked() {
+	if err == nil && len(earlier) > 0 {
 		tool, err = s.Fresh(ctx, tool) // a decision binds the tool's definition, and the cached one may be old
 	}
 	if err != nil {
@@ -42,7 +44,7 @@ func (s *site) batch(ctx context.Context, count int, item func(int) *site) (*bat
 	if s.spec.Until != nil { // later iterations' arguments are not known yet
 		return b, nil
 	}
-	groups, digest, err := unapproved(tool, count, item)
+	groups, digest, err := b.unapproved(tool, count, item)
 	if err != nil {
 		return nil, err
 	}
@@ -54,18 +56,31 @@ func (s *site) batch(ctx context.Context, count int, item func(int) *site) (*bat
 		if err != nil {
 			return nil, err
 		}
-		for _, listed := range request.Items {
-			b.covers[listed.Index] = request
+		b.cover(request)
+	}
+	return b, nil
+}
+
+func (b *batch) cover(request *journal.Request) {
+	for _, listed := range request.Items {
+		b.covers[listed.Index] = request
+	}
+}
+
+// keepRefusals notes the items that were rejected or left out. That stands even if the policy or the tool has changed since.
+func (b *batch) keepRefusals(requests []*journal.Request) {
+	for _, request := range requests {
+		if request.Status == ontology.VerdictRejected {
+			b.cover(request)
 		}
 		for _, index := range request.Decision.Except {
 			b.excepted[index] = true
 		}
 	}
-	return b, nil
 }
 
 // unapproved lists, by approvers, the calls that need approval and have not been sent. The digest covers every item's arguments.
-func unapproved(tool *tools.Tool, count int, item func(int) *site) (groups map[string]*ontology.ApprovalRequest, digest string, err error) {
+func (b *batch) unapproved(tool *tools.Tool, count int, item func(int) *site) (groups map[string]*ontology.ApprovalRequest, digest string, err error) {
 	groups = map[string]*ontology.ApprovalRequest{}
 	hash := sha256.New()
 	for i := range count {
@@ -79,7 +94,7 @@ func unapproved(tool *tools.Tool, count int, item func(int) *site) (groups map[s
 		if refusal != nil || ruling.Tier != ontology.TierApproval {
 			continue
 		}
-		if one.Attempt.Entry(one.outcomeKey()) != nil {
+		if b.covers[i] != nil || b.excepted[i] || one.Attempt.Entry(one.outcomeKey()) != nil {
 			continue
 		}
 		if untouched, err := one.Untouched(); err != nil {
@@ -98,6 +113,8 @@ func unapproved(tool *tools.Tool, count int, item func(int) *site) (groups map[s
 // run does an item's work as far as the batch's decision allows.
 func (b *batch) run(ctx context.Context, item *site) (*journal.Outcome, error) {
 	switch request := b.covers[item.scope.Index]; {
+	case b.excepted[item.scope.Index]:
+		return &journal.Outcome{Status: ontology.Skipped}, nil
 	case request == nil:
 	case request.Status == ontology.VerdictPending:
 		return nil, &agent.Pause{Requests: []*journal.Request{request}}
@@ -105,8 +122,6 @@ func (b *batch) run(ctx context.Context, item *site) (*journal.Outcome, error) {
 		outcome := item.failed(agent.Rejection(request))
 		outcome.DecidedBy = request.By
 		return outcome, nil
-	case b.excepted[item.scope.Index]:
-		return &journal.Outcome{Status: ontology.Skipped}, nil
 	default:
 		item.granted, item.grantedDigest = request, b.digest
 	}

@@ -34,14 +34,16 @@ type ended struct {
 	err     error
 }
 
-// together returns when no part can go on, with a Pause if some wait for decisions. A part that waits holds no slot.
+// together returns when no part can go on, with a Pause if some wait for decisions. A part that waits
+// holds no slot, unless a call of its has an unknown outcome: later writes must not overtake that one.
 func (a *attempt) together(ctx context.Context, c crew) (interrupt error) {
 	ends, paused := make(chan ended), map[int]*agent.Pause{}
 	var resumed []int
+	holding := map[int]bool{}
 	ticker := time.NewTicker(pollEvery)
 	defer ticker.Stop()
 	for running, more := 0, true; ; {
-		for ; more && interrupt == nil && running < c.limit; running++ {
+		for ; more && interrupt == nil && running+len(holding) < c.limit; running++ {
 			if len(resumed) > 0 {
 				go c.run(ctx, resumed[0], ends)
 				resumed = resumed[1:]
@@ -60,17 +62,22 @@ func (a *attempt) together(ctx context.Context, c crew) (interrupt error) {
 		case end := <-ends:
 			running--
 			if pause, ok := errors.AsType[*agent.Pause](end.err); ok {
-				paused[end.part] = pause
+				if paused[end.part] = pause; slices.ContainsFunc(pause.Requests, isUnknown) {
+					holding[end.part] = true
+				}
 			} else if interrupt = cmp.Or(interrupt, end.err); end.err == nil {
 				more = c.settle(end.part, end.outcome) && more
 			}
 		case <-ticker.C:
 			if len(paused) > 0 && a.Attempt.Reload(ctx) == nil {
 				resumed = append(resumed, a.takeAnswered(paused)...)
+				maps.DeleteFunc(holding, func(part int, _ bool) bool { return paused[part] == nil })
 			}
 		}
 	}
 }
+
+func isUnknown(request *journal.Request) bool { return request.Kind == ontology.RequestUnknown }
 
 func (c *crew) run(ctx context.Context, part int, ends chan<- ended) {
 	end := ended{part: part}

@@ -30,9 +30,9 @@ type Attempt struct {
 	tally    Tally
 	places   map[string]map[Key]*Entry
 	requests map[string]*Request
-	// rejections holds rejected tool calls, by place and number.
-	rejections map[Key]*Request
-	calls      []ontology.CallSummary
+	// asked holds the ids of each place's requests.
+	asked map[string][]string
+	calls []ontology.CallSummary
 }
 
 type stepRow struct {
@@ -45,7 +45,7 @@ type stepRow struct {
 // Begin starts an attempt and fences off those before it. seen is the last
 // position that the caller knows of: a journal behind it is refused.
 func (j *Journal) Begin(ctx context.Context, id ontology.RunID, step string, seen int64) (*Attempt, error) {
-	a := &Attempt{Run: id, Step: step, j: j, places: map[string]map[Key]*Entry{}, requests: map[string]*Request{}, rejections: map[Key]*Request{}}
+	a := &Attempt{Run: id, Step: step, j: j, places: map[string]map[Key]*Entry{}, requests: map[string]*Request{}, asked: map[string][]string{}}
 	var resumed bool
 	tally, err := j.change(ctx, id, func(c *change) (err error) {
 		if c.Position < seen {

@@ -147,28 +147,25 @@ func (a *Attempt) Asked(id string) *Request {
 	return nil
 }
 
-// Rejection returns the request by which a place's nth call was rejected, or nil.
-func (a *Attempt) Rejection(place string, n int) *Request {
+// AskedAt returns the attempt's view of all that a place has asked.
+func (a *Attempt) AskedAt(place string) []*Request {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	return a.rejections[Key{Place: place, N: n}]
-}
-
-// HasAsked reports whether the step has any request.
-func (a *Attempt) HasAsked() bool {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	return len(a.requests) > 0
+	requests := make([]*Request, len(a.asked[place]))
+	for i, id := range a.asked[place] {
+		requests[i] = a.requests[id]
+	}
+	return requests
 }
 
 func (a *Attempt) learn(requests ...*Request) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	for _, r := range requests {
-		a.requests[r.ApprovalID] = r
-		if r.Kind == ontology.RequestCall && r.Status == ontology.VerdictRejected {
-			a.rejections[Key{Place: r.Step, N: r.N}] = r
+		if a.requests[r.ApprovalID] == nil {
+			a.asked[r.Step] = append(a.asked[r.Step], r.ApprovalID)
 		}
+		a.requests[r.ApprovalID] = r
 	}
 }
 
