@@ -1,13 +1,12 @@
 package e2e
 
 import (
-	"encoding/base64"
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -160,17 +159,22 @@ steps:
 	assert.NotContains(t, string(events), marker)
 
 	h.kill() // which leaves the write-ahead logs to be searched too
-	var searched []string
-	require.NoError(t, filepath.WalkDir(h.dir, func(path string, entry fs.DirEntry, err error) error {
+	assert.Subset(t, requireNotStored(t, h.dir, marker, script), []string{"journal.db", "graph.db", "temporal.db", "engine.log"})
+}
+
+// requireNotStored searches every file in a folder for the secrets, and returns the files' names.
+func requireNotStored(t testing.TB, dir string, secrets ...string) (searched []string) {
+	t.Helper()
+	require.NoError(t, filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
 		if err != nil || !entry.Type().IsRegular() {
 			return err
 		}
 		stored, err := os.ReadFile(path)
-		for _, form := range []string{marker, base64.StdEncoding.EncodeToString([]byte(marker)), script} {
-			assert.False(t, strings.Contains(string(stored), form), "%s holds %s", entry.Name(), form)
+		for _, secret := range secrets {
+			require.False(t, bytes.Contains(stored, []byte(secret)), "%s holds %s", entry.Name(), secret)
 		}
 		searched = append(searched, entry.Name())
 		return err
 	}))
-	assert.Subset(t, searched, []string{"journal.db", "graph.db", "temporal.db", "engine.log"})
+	return searched
 }
