@@ -43,6 +43,7 @@ require (
 
 require (
 	github.com/creack/pty v1.1.24 // indirect
+	github.com/dlclark/regexp2 v1.11.5
 	github.com/kljensen/snowball v0.10.0 // indirect
 	github.com/pkg/browser v0.0.0-20240102092130-5ac0b6a4141c // indirect
 	github.com/tidwall/jsonc v0.3.3 // indirect

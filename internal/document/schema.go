@@ -26,6 +26,7 @@ func CompileSchema(raw json.RawMessage) (*Schema, error) {
 	}
 	compiler := jsonschema.NewCompiler()
 	compiler.UseLoader(jsonschema.SchemeURLLoader{})
+	compiler.UseRegexpEngine(compilePattern)
 	if err := compiler.AddResource(location, doc); err != nil {
 		return nil, err
 	}
