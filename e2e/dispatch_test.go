@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"encoding/json"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -258,4 +259,17 @@ func dispatchCancelled(h *home) {
 		})
 	}
 	assert.Empty(t, d.asked(2))
+}
+
+func TestDispatchPreflightAsksTheLiveHost(t *testing.T) {
+	t.Parallel()
+	cluster := newHome(t, "")
+	info := cluster.engine()
+	h := newHome(t, fmt.Sprintf("temporal: {address: %q, api_key: %q, plaintext: true, task_queue: guest}", info.Temporal, info.Token))
+	h.engine()
+	cluster.kill()
+	_, summary := h.execute(2, harbour{})
+	assert.Equal(t, dispatch.List{dispatch.BlockOperations}, summary.Preflight.Blockers)
+	assert.Equal(t, dispatch.List{dispatch.OpInventory}, summary.Preflight.Available)
+	assert.Equal(t, dispatch.List{dispatch.OpSpawn, dispatch.OpWait, dispatch.OpInterrupt}, summary.Preflight.Missing)
 }
