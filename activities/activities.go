@@ -5,6 +5,7 @@ package activities
 import (
 	"context"
 	"errors"
+	"sync/atomic"
 	"time"
 
 	"go.temporal.io/sdk/activity"
@@ -50,22 +51,27 @@ func (a *Activities) runAgent(ctx context.Context, in ontology.StepInput) (ontol
 	if activity.HasHeartbeatDetails(ctx) && activity.GetHeartbeatDetails(ctx, &reached) == nil {
 		in.Position = max(in.Position, reached)
 	}
-	begun, done := make(chan func() int64, 1), make(chan struct{})
+	var position atomic.Value
+	position.Store(func() int64 { return in.Position })
+	beat := func() { activity.RecordHeartbeat(ctx, position.Load().(func() int64)()) }
+	done := make(chan struct{})
 	defer close(done)
-	go heartbeat(ctx, func() int64 { return in.Position }, begun, done)
-	report, err := a.Executor.Step(ctx, in, func(position func() int64) { begun <- position })
+	go heartbeat(beat, done)
+	report, err := a.Executor.Step(ctx, in, func(reached func() int64) { position.Store(reached) })
+	if err != nil {
+		beat() // a journal is usually restored just after its workers have been stopped
+	}
 	return report, a.forTemporal(ctx, err, false)
 }
 
 // heartbeat beats from a ticker, so that a slow model is not taken for a dead worker.
-func heartbeat(ctx context.Context, position func() int64, begun <-chan func() int64, done <-chan struct{}) {
+func heartbeat(beat func(), done <-chan struct{}) {
 	ticker := time.NewTicker(HeartbeatEvery)
 	defer ticker.Stop()
 	for {
 		select {
-		case position = <-begun:
 		case <-ticker.C:
-			activity.RecordHeartbeat(ctx, position())
+			beat()
 		case <-done:
 			return
 		}

@@ -14,7 +14,7 @@ import (
 func (a *Activities) sweep(ctx context.Context, last ontology.Swept) (ontology.Chores, error) {
 	sweeping, stop := context.WithCancel(ctx)
 	defer stop()
-	go heartbeat(ctx, func() int64 { return 0 }, nil, sweeping.Done())
+	go heartbeat(func() { activity.RecordHeartbeat(ctx) }, sweeping.Done())
 	go func() {
 		defer stop()
 		select {

@@ -3,6 +3,7 @@ package e2e
 import (
 	"database/sql"
 	"errors"
+	"fmt"
 	"log/slog"
 	"os"
 	"path/filepath"
@@ -17,6 +18,7 @@ import (
 
 	"github.com/tidemark-run/tidemark/internal/config"
 	"github.com/tidemark-run/tidemark/internal/executor"
+	"github.com/tidemark-run/tidemark/internal/rig"
 	"github.com/tidemark-run/tidemark/internal/service"
 	o "github.com/tidemark-run/tidemark/ontology"
 	"github.com/tidemark-run/tidemark/worker"
@@ -135,7 +137,8 @@ func TestTheJanitorAppliesRetentionAndLeavesNoLitter(t *testing.T) {
 
 func TestARestoredJournalIsNotReplayed(t *testing.T) {
 	t.Parallel()
-	s := newShop(t, "")
+	s := newShop(t, "", "drained")
+	drained := s.run(flow(fmt.Sprintf("{id: pay, task: '%s', tools: [rig/charge, drained/hang]}", rig.Token(charges("drained", 1), rig.Calling("hang", "{}")))))
 	steps := []string{"{id: first, kind: gate}", noting("write", "{{ run.id }}", "depends_on: [first]"), "{id: second, kind: gate, depends_on: [write]}"}
 	open, ended := s.run(flow(steps...)), s.run(flow(steps[:2]...))
 	live, backup := filepath.Join(s.dir, config.JournalFile), filepath.Join(s.work, "backup.db")
@@ -150,17 +153,19 @@ func TestARestoredJournalIsNotReplayed(t *testing.T) {
 	s.closedHistory(string(ended.RunID))
 	later := s.startBare(t, anyWorkflowID, s.stored(steps...))
 	later.waits()
-	s.terminate()
+	s.ok("approve", s.request(drained, o.RequestCall))
+	s.stopDuring("drained")
 	require.NoError(t, os.Rename(backup, live))
 
 	// The backup has the first gate still open.
 	s.ok("approve", open.ApprovalRequest.ApprovalID)
 	s.sweep(t)
-	for _, run := range []o.RunID{open.RunID, ended.RunID} {
+	for _, run := range []o.RunID{open.RunID, ended.RunID, drained.RunID} {
+		s.closedHistory(string(run))
 		require.Equal(t, o.CodeJournalBehind, s.ends(run, o.Failed).Error.Code)
 		require.Equal(t, o.CodeRepeatsWrites, s.refused("retry", string(run)).Code)
-		require.Len(t, s.calls("note", string(run)), 1)
 	}
+	require.Equal(t, map[string]int{"note": 2, "charge": 1}, s.rig.Counts().ByTool)
 	later.c = s.temporal()
 	later.signal("approval", jsonObject{"step": "first", "approved": true})
 	require.Equal(t, "journal_behind", failureOf(t, later.c.GetWorkflow(t.Context(), later.GetID(), "").Get(t.Context(), nil)).Type())

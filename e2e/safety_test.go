@@ -48,6 +48,16 @@ func (s shop) hanging(server string) {
 	eventually(s.t, server+" is called", func() bool { return s.slow[server].Count("hang") > 0 })
 }
 
+// stopDuring stops the engine in good order while a server has its call, which it then lets answer.
+func (s shop) stopDuring(server string) {
+	s.t.Helper()
+	s.hanging(server)
+	stopping := s.spawn("stop")
+	eventually(s.t, "the engine is stopping", func() bool { _, up := s.running(); return !up })
+	s.slow[server].Add("release")
+	require.Zero(s.t, stopping.wait().code)
+}
+
 // flow is a definition with a name of its own and these steps, each a YAML flow mapping.
 func flow(steps ...string) string {
 	return "name: flow-" + strings.ToLower(rand.Text()) + "\ndescription: A test.\nsteps:\n- " + strings.Join(steps, "\n- ")
@@ -122,12 +132,7 @@ func TestAWriteUnderWayWhenTheEngineEnds(t *testing.T) {
 	s := newShop(t, "", "deployed", "killed")
 	waiting := s.run(flow(payer("", charges("across restarts", 1))))
 	deployed := s.start(flow("{id: slow, tool: deployed/hang}", noting("next", "after the deploy", "depends_on: [slow]")))
-	s.hanging("deployed")
-
-	stopping := s.spawn("stop")
-	eventually(t, "the engine is stopping", func() bool { _, up := s.running(); return !up })
-	s.slow["deployed"].Add("release")
-	require.Zero(t, stopping.wait().code)
+	s.stopDuring("deployed")
 	require.Equal(t, "noted", s.ends(deployed, o.Completed).Output)
 	require.Equal(t, []string{"hang ok", "note ok"}, s.traced(deployed), "a deploy makes no unknown outcome")
 
