@@ -174,6 +174,12 @@ func (v *invocation) check() *ontology.Failure {
 	return refusal
 }
 
+// writes reports whether the call may have an effect. A policy that does not let it be repeated outweighs its server's word.
+func (v *invocation) writes() bool {
+	allowed := v.ruling.Tier != "" && v.ruling.Tier != ontology.TierForbidden
+	return !v.Tool.ReadOnly || allowed && !v.ruling.Repeatable
+}
+
 // Judge checks arguments against a tool's schema and the policy. The failure, if any, refuses the call.
 func (p *Place) Judge(tool *tools.Tool, arguments json.RawMessage) (policy.Ruling, *ontology.Failure) {
 	if err := checkArguments(arguments); err != nil {
@@ -242,7 +248,7 @@ func (v *invocation) record(result *Result) *ontology.CallRecord {
 		record.Place = v.Name
 	}
 	if v.Tool != nil {
-		record.Server, record.Tool, record.Write = v.Tool.Server, v.Tool.Name, !v.Tool.ReadOnly
+		record.Server, record.Tool, record.Write = v.Tool.Server, v.Tool.Name, v.writes()
 	}
 	if v.decidedBy != "" {
 		record.DecidedBy = v.Key.Ref("actor", v.decidedBy)

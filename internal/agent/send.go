@@ -38,7 +38,7 @@ func (v *invocation) send(ctx context.Context, grant *journal.Request) (*Result,
 	}
 	// A write is never cut short by its step: its outcome would be unknown.
 	bound := v.Calling
-	if v.Tool.ReadOnly {
+	if !v.writes() {
 		bound = v.Thinking
 	}
 	calling, stop := context.WithCancelCause(telemetry.Under(ctx, bound))
@@ -47,7 +47,7 @@ func (v *invocation) send(ctx context.Context, grant *journal.Request) (*Result,
 	reply, err := v.Fleet.Call(calling, tools.Call{
 		Tool: v.Tool, Arguments: v.Arguments, IdempotencyKey: key, Queue: ctx,
 		BeforeSend: func(deadline time.Time) error {
-			if left > 0 && v.Tool.ReadOnly {
+			if left > 0 && !v.writes() {
 				timer := time.AfterFunc(left, func() { stop(errTimeout()) })
 				context.AfterFunc(calling, func() { timer.Stop() })
 			}
@@ -97,7 +97,7 @@ func (s *sending) writeIntent(ctx context.Context, key string, deadline time.Tim
 		return err
 	}
 	written := &intent{
-		Tool: s.Tool.Qualified(), IdempotencyKey: key, Write: !s.Tool.ReadOnly, Repeatable: s.ruling.Repeatable,
+		Tool: s.Tool.Qualified(), IdempotencyKey: key, Write: s.writes(), Repeatable: s.ruling.Repeatable,
 		At: time.Now(), Deadline: deadline,
 	}
 	record := s.record(nil)

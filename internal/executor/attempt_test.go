@@ -116,6 +116,7 @@ func TestDrainingFinishesTheCallUnderWayAndStartsNoOther(t *testing.T) {
 	for i := range orders {
 		answer := n.stall(toolCall, run, "pay")
 		n.Executor.Drain()
+		time.Sleep(10 * time.Millisecond) // the attempt hears of it on another goroutine
 		require.ErrorIs(t, answer().err, executor.ErrDraining)
 		require.Equal(t, orders[:i+1], n.writes())
 		n.restarted(false)

@@ -114,6 +114,16 @@ func TestALostReadIsSimplyMadeAgain(t *testing.T) {
 	require.Equal(t, []string{"lookup ok"}, n.recorded(run))
 }
 
+func TestThePolicyCanDistrustAReadOnlyMark(t *testing.T) {
+	n := newStage(t).node("policy: [{tools: rig/lookup, repeatable: false}]")
+	run := n.admit(paying("", rig.Calling("lookup", "{}")))
+	n.loseReply()
+	n.asks(run, "pay", o.RequestUnknown)
+	n.close(run, o.CodeCancelled)
+	_, err := n.retry(run, o.RetryRequest{From: "pay"})
+	require.ErrorContains(t, err, "rig/lookup in step pay")
+}
+
 func TestCancelStopsCallsOnAWorkerThatHasNotHeardOfIt(t *testing.T) {
 	s := newStage(t)
 	busy, other := s.node(autoCharge), s.node(autoCharge)
