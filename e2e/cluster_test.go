@@ -110,12 +110,14 @@ func (l *load) settle() (unknown int) {
 	}
 	want := callsPerOrder * len(traces)
 	eventually(c.t, "the graph has every call", func() bool { return recordedCalls(c.t, traces...) >= want })
-	assert.Equal(c.t, want, recordedCalls(c.t, traces...))
 	for _, run := range l.runs {
 		var seals provenance.Verification
-		require.NoError(c.t, api.Get(c.t.Context(), apiclient.Path("runs", run, "verify"), nil, &seals))
-		assert.True(c.t, seals.OK && seals.Closed && seals.ToolCalls == callsPerOrder, "%+v", seals)
+		eventually(c.t, "the graph has the end of "+string(run), func() bool {
+			return api.Get(c.t.Context(), apiclient.Path("runs", run, "verify"), nil, &seals) == nil && seals.Closed
+		})
+		assert.True(c.t, seals.OK && seals.ToolCalls == callsPerOrder, "%+v", seals)
 	}
+	assert.Equal(c.t, want, recordedCalls(c.t, traces...))
 	c.t.Logf("%d runs, %d unknown outcomes", len(l.runs), unknown)
 	return unknown
 }
@@ -159,6 +161,7 @@ mcpServers: {rig: {url: '$RIG/mcp', timeout: 10s}}`)
 		assert.Equal(t, ontology.Completed, c.wait(started.RunID).Status)
 		assert.Less(t, recordedCalls(t, started.TraceID), callsPerOrder)
 		assert.Equal(t, http.StatusServiceUnavailable, c.readiness())
+		assert.Regexp(t, `(?s)✓ store journal.*✗ store graph.*✓ store temporal`, c.expect(1, "doctor").stdout)
 		require.NoError(t, c.neo4j.Start())
 		eventually(t, "its provenance has arrived", func() bool { return recordedCalls(t, started.TraceID) == callsPerOrder })
 		eventually(t, "the engine is ready", func() bool { return c.readiness() == http.StatusOK })

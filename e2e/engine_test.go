@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"fmt"
 	"net"
 	"os"
 	"os/exec"
@@ -92,6 +93,34 @@ func TestEngineExitsWhenIdle(t *testing.T) {
 	eventually(t, "the engine has exited", func() bool { return !alive(info.PID) })
 	assert.Equal(t, ontology.Completed, h.envelope("status", string(slow)).Status, "it stayed for the run")
 	assert.Equal(t, 1, h.rig.Counts().Model)
+}
+
+func TestEngineEndsWithItsHome(t *testing.T) {
+	t.Parallel()
+	h := newHome(t, "")
+	orphan := h.engine()
+	require.NoError(t, os.Rename(h.dir, h.dir+".old"))
+	require.NoError(t, os.Mkdir(h.dir, 0o700))
+	h.configure("")
+	successor := h.engine()
+	eventually(t, "the first engine has exited", func() bool { return !alive(orphan.PID) })
+	assert.Equal(t, ontology.Completed, h.run(oneStep).Status)
+	assert.Equal(t, successor.PID, h.engine().PID, "the first engine left the new home alone")
+}
+
+func TestTemporalClientOutlivesARestart(t *testing.T) {
+	t.Parallel()
+	h := newHome(t, "temporal: {listen: '0.0.0.0:7233'}")
+	assert.Contains(t, h.refused("runs").Message, "must be on loopback")
+	// Below the range that the kernel gives out, so that no other test takes it during the restart.
+	h.configure(fmt.Sprintf("temporal: {listen: '127.0.0.1:%d'}", 20_000+os.Getpid()%10_000))
+	waiting, temporal := h.run(gateThenStep), h.temporal()
+	h.kill()
+	h.engine()
+	eventually(t, "the same client is answered", func() bool {
+		_, err := temporal.DescribeWorkflowExecution(t.Context(), string(waiting.RunID), "")
+		return err == nil
+	})
 }
 
 func TestKeys(t *testing.T) {

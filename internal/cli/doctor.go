@@ -26,7 +26,7 @@ import (
 
 // finding is the outcome of one of doctor's checks.
 type finding struct {
-	// Kind is config, route, server or engine.
+	// Kind is config, route, server, store or engine.
 	Kind string `json:"kind"`
 	Name string `json:"name"`
 	OK   bool   `json:"ok"`
@@ -51,9 +51,9 @@ func (a *app) doctorCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "doctor",
 		Short: "Check the config, each model route and each MCP server",
-		Long: `Check the config, each model route and each MCP server, and say how to fix what is
-wrong. Each route is asked for a real tool call; no MCP tool is called. The exit
-code is 1 if a check fails.`,
+		Long: `Check the config, each model route, each MCP server and each outside store, and say
+how to fix what is wrong. Each route is asked for a real tool call; no MCP tool is
+called. The exit code is 1 if a check fails.`,
 		RunE: func(command *cobra.Command, _ []string) error {
 			home, err := a.home()
 			if err != nil {
@@ -122,6 +122,7 @@ func (a *app) probes(home config.Home) (probes []probe, release func()) {
 	for _, name := range slices.Sorted(maps.Keys(cfg.Servers)) {
 		probes = append(probes, probe{"server", name, func(ctx context.Context) (string, error) { return parts.checkServer(ctx, name) }})
 	}
+	probes = append(probes, storeProbes(cfg)...)
 	if info, running := engine.Running(home); running {
 		probes = append(probes, probe{"engine", info.API, func(ctx context.Context) (string, error) {
 			return fmt.Sprintf("running as pid %d", info.PID), apiclient.New(info.API, info.Token).Get(ctx, "/runs", apiclient.Query("limit", "1"), nil)

@@ -12,7 +12,9 @@ var escape = ontology.Escape
 func visible(text string) string { return escape(text, "\n\t"+ontology.Joiners) }
 
 // oneLine is visible for a table's cell: each run of white space becomes one space.
-func oneLine(text string) string { return escape(strings.Join(strings.Fields(text), " "), ontology.Joiners) }
+func oneLine(text string) string {
+	return escape(strings.Join(strings.Fields(text), " "), ontology.Joiners)
+}
 
 // visibleJSON returns the same JSON value with no hiding character left unescaped.
 func visibleJSON(encoded []byte) string { return escape(string(encoded), "\n") }

@@ -161,6 +161,10 @@ func (k *checker) stores() {
 	k.webURL(path{"temporal", "ui"}, t.UI)
 	k.tls(path{"temporal", "tls"}, t.TLS)
 	k.require(!t.Embedded() || t.APIKey == "" && t.UI == "" && t.TLS == TLS{}, path{"temporal"}, "needs address or profile for api_key, tls or ui")
+	if host, ok := k.address(path{"temporal", "listen"}, t.Listen); ok {
+		k.require(t.Embedded(), path{"temporal", "listen"}, "is for the embedded server, which address or profile turns off")
+		k.require(Loopback(host), path{"temporal", "listen"}, "must be on loopback: the embedded server has no TLS")
+	}
 	k.require(!t.Plaintext || t.TLS == TLS{}, path{"temporal", "plaintext"}, "contradicts tls")
 	if u := k.Journal.URL; u != "" {
 		k.require(strings.HasPrefix(u, "postgres://") || strings.HasPrefix(u, "postgresql://"), path{"journal", "url"}, "must start with postgres://")

@@ -163,6 +163,8 @@ type Temporal struct {
 	Profile string `json:"profile,omitempty"`
 	// UI is the base of links to the cluster's web UI.
 	UI string `json:"ui,omitempty"`
+	// Listen is the embedded server's address, on loopback. Empty takes a free port at each start.
+	Listen string `json:"listen,omitempty"`
 }
 
 // Journal locates PostgreSQL. With no URL, the journal is a SQLite file.

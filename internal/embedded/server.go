@@ -5,6 +5,7 @@
 package embedded
 
 import (
+	"cmp"
 	"context"
 	"crypto/subtle"
 	"errors"
@@ -26,11 +27,13 @@ import (
 // clusterName is stored in the database. The server panics if it changes.
 const clusterName = "active"
 
-// Options configures Start. Every field is required.
+// Options configures Start. Every field but Listen is required.
 type Options struct {
 	// Path is the SQLite file. No other process may have it open.
 	Path      string
 	Namespace string
+	// Listen is the frontend's address. Empty takes a free port on loopback.
+	Listen string
 	// Token is the API key that every client must present.
 	Token string
 	// Retention is how long the histories of closed workflows are kept.
@@ -54,9 +57,9 @@ func Start(ctx context.Context, options Options) (_ *Server, err error) {
 	if s.store, err = openStore(ctx, options); err != nil {
 		return nil, fmt.Errorf("open %s: %w", options.Path, err)
 	}
-	frontend, err := net.Listen("tcp", "127.0.0.1:0")
+	frontend, err := net.Listen("tcp", cmp.Or(options.Listen, "127.0.0.1:0"))
 	if err != nil {
-		return nil, errors.Join(err, s.store.db.Close())
+		return nil, errors.Join(fmt.Errorf("start Temporal: %w", err), s.store.db.Close())
 	}
 	s.network = newNetwork(frontend, options.Token)
 	hosts := map[primitives.ServiceName]static.Hosts{}

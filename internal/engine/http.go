@@ -13,7 +13,8 @@ import (
 // requestGrace is how long requests under way may take to finish when the engine stops.
 const requestGrace = time.Second
 
-var errListener = errors.New("the listener has failed")
+// errBroken marks the reasons for which a running engine stops unasked.
+var errBroken = errors.New("the engine cannot go on")
 
 // serveHTTP serves until stop. A listener that breaks before then calls fail.
 func serveHTTP(handler http.Handler, log *slog.Logger, fail func(error), listeners ...net.Listener) (stop func() error) {
@@ -28,7 +29,7 @@ func serveHTTP(handler http.Handler, log *slog.Logger, fail func(error), listene
 	for _, listener := range listeners {
 		go func() {
 			if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
-				fail(fmt.Errorf("%w: %w", errListener, err))
+				fail(fmt.Errorf("%w: %w", errBroken, err))
 			}
 		}()
 	}
@@ -47,7 +48,7 @@ func serveHTTP(handler http.Handler, log *slog.Logger, fail func(error), listene
 
 // failure is why ctx ended, unless it was asked to.
 func failure(ctx context.Context) error {
-	if cause := context.Cause(ctx); errors.Is(cause, errListener) {
+	if cause := context.Cause(ctx); errors.Is(cause, errBroken) {
 		return cause
 	}
 	return nil

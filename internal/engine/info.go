@@ -65,7 +65,11 @@ func (info Info) publish(home config.Home) error {
 	return home.Replace(infoFile, append(data, '\n'))
 }
 
-func withdraw(home config.Home) { _ = os.Remove(filepath.Join(home.Data, infoFile)) } // it may not exist
+func withdraw(home config.Home) {
+	if ours(home) {
+		_ = os.Remove(filepath.Join(home.Data, infoFile)) // it may not exist
+	}
+}
 
 // fingerprint is cheap enough for every `run`: it does not read the binary.
 func fingerprint(cfg *config.Config) (string, error) {

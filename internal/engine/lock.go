@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -36,9 +37,11 @@ func lock(ctx context.Context, home config.Home) (release func(), err error) {
 	} else if err != nil {
 		return nil, fmt.Errorf("lock the home: %w", err)
 	}
-	withdraw(home)
+	_ = os.Remove(filepath.Join(home.Data, infoFile)) // a killed engine's
 	release = func() {
-		_ = os.Truncate(file.Path(), 0) // only a hint for messages is lost
+		if ours(home) {
+			_ = os.Truncate(file.Path(), 0) // only a hint for messages is lost
+		}
 		_ = file.Close()
 	}
 	if err := os.WriteFile(file.Path(), []byte(strconv.Itoa(os.Getpid())), 0o600); err != nil {
@@ -58,6 +61,24 @@ func holder(home config.Home) (pid int, held bool) {
 	text, _ := os.ReadFile(probe.Path())
 	pid, _ = strconv.Atoi(string(text))
 	return pid, true
+}
+
+// ours is false once the home has been deleted or moved, whether or not another has taken its place.
+func ours(home config.Home) bool {
+	pid, _ := holder(home)
+	return pid == os.Getpid()
+}
+
+// guard calls fail when the home is no longer this process's. Its files would be out of everyone's reach.
+func guard(ctx context.Context, home config.Home, fail func(error)) {
+	path := filepath.Join(home.Data, lockFile)
+	locked, err := os.Stat(path)
+	for now := locked; !errors.Is(err, fs.ErrNotExist) && (err != nil || os.SameFile(locked, now)); now, err = os.Stat(path) {
+		if sleep(ctx, time.Second) != nil {
+			return
+		}
+	}
+	fail(fmt.Errorf("%w: %s was deleted or moved", errBroken, home.Data))
 }
 
 func sleep(ctx context.Context, d time.Duration) error {

@@ -99,7 +99,7 @@ func (e *engine) connect(ctx context.Context) (client.Client, error) {
 	dial := cluster.Dial
 	if e.info.Embedded = e.config.Temporal.Embedded(); e.info.Embedded {
 		server, err := embedded.Start(ctx, embedded.Options{
-			Path: filepath.Join(e.home.Data, temporalFile), Namespace: options.Namespace,
+			Path: filepath.Join(e.home.Data, temporalFile), Namespace: options.Namespace, Listen: e.config.Temporal.Listen,
 			Token: e.info.Token, Retention: e.config.Retention.History.Std(), Log: e.log,
 		})
 		if err != nil {

@@ -33,6 +33,7 @@ func Serve(ctx context.Context, home config.Home, version string, ready func(Inf
 	e.log.Info("ready", "api", e.info.Listen, "temporal", e.info.Temporal, "version", version)
 	tell(starter, e.info, nil)
 	ready(e.info)
+	go guard(ctx, home, fail)
 
 	if e.info.Background {
 		err = e.awaitIdle(ctx, e.config.Worker.IdleExit.Std())

@@ -33,6 +33,16 @@ func postgresPool(url string) (*sql.DB, error) {
 	})), nil
 }
 
+// ReachPostgres reports whether a database accepts a connection. It changes nothing there.
+func ReachPostgres(ctx context.Context, url string) error {
+	pool, err := postgresPool(url)
+	if err != nil {
+		return err
+	}
+	defer pool.Close()
+	return pool.PingContext(ctx)
+}
+
 // postgres gives each write its own transaction: the server groups their syncs.
 type postgres struct{ pool *sql.DB }
 
