@@ -37,6 +37,10 @@ func (c *conversation) act(ctx context.Context, t *turn) error {
 		if result.Code == "" && calls[i].Tool != nil {
 			c.succeeded[calls[i].Tool.Qualified()] = true
 		}
+		if result.Code == "" && calls[i].builtin != nil && calls[i].Tool.Name == findToolsName {
+			c.box.load(result.Text)
+			c.messages.SetTools(c.box.offered)
+		}
 		shown := c.show(ctx, calls[i], &result)
 		if repeats >= warnAtRepeat {
 			shown += "\n\n[You have made this same call before, with this same result. Do something else, or give your answer.]"

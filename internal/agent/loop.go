@@ -91,7 +91,7 @@ type conversation struct {
 func (p *Place) Converse(ctx context.Context, task Task) (_ json.RawMessage, err error) {
 	ctx, end := telemetry.BeginAgent(ctx, p.Name)
 	defer func() { end(err) }()
-	c := &conversation{Place: p, task: task, box: newToolbox(task.Tools, task.Builtins), succeeded: map[string]bool{}, repeats: map[uint64]int{}}
+	c := &conversation{Place: p, task: task, box: newToolbox(&task), succeeded: map[string]bool{}, repeats: map[uint64]int{}}
 	if err := c.open(ctx); err != nil {
 		return nil, err
 	}

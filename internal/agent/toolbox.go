@@ -24,23 +24,34 @@ type Builtin struct {
 type toolbox struct {
 	tools    map[string]*tools.Tool
 	builtins map[string]Builtin
-	offered  []model.Tool
+	// offered are those that the model is shown, and found the names of those among them that it searched for, oldest first.
+	offered []model.Tool
+	found   []string
 }
 
-func newToolbox(permitted []*tools.Tool, builtins []Builtin) *toolbox {
-	box := &toolbox{tools: make(map[string]*tools.Tool, len(permitted)), builtins: map[string]Builtin{}}
-	qualified := make([]string, len(permitted))
-	for i, tool := range permitted {
-		qualified[i] = tool.Qualified()
+func newToolbox(task *Task) *toolbox {
+	box := &toolbox{tools: make(map[string]*tools.Tool, len(task.Tools)), builtins: map[string]Builtin{}}
+	for _, tool := range task.Tools {
+		box.tools[model.FunctionName(tool.Qualified())] = tool
 	}
-	for i, name := range model.FunctionNames(qualified) {
-		box.tools[name] = permitted[i]
-		box.offered = append(box.offered, model.Tool{Name: name, Description: permitted[i].Description, Schema: permitted[i].Schema})
-	}
-	for _, builtin := range builtins {
+	box.stock(task)
+	for _, builtin := range task.Builtins {
 		box.add(builtin)
 	}
 	return box
+}
+
+func (b *toolbox) offers(name string) bool {
+	return slices.ContainsFunc(b.offered, func(tool model.Tool) bool { return tool.Name == name })
+}
+
+// offer shows the model those of some tools that it does not see yet.
+func (b *toolbox) offer(more []*tools.Tool) {
+	for _, tool := range more {
+		if name := model.FunctionName(tool.Qualified()); !b.offers(name) {
+			b.offered = append(b.offered, model.Tool{Name: name, Description: tool.Description, Schema: tool.Schema})
+		}
+	}
 }
 
 // add offers a built-in tool, and reports whether it is new.

@@ -24,6 +24,8 @@ const (
 	noFormat
 	// noSystem is a chat template that wants user and assistant strictly in turn.
 	noSystem
+	// noTemperature drops the request's own temperature, which reasoning models refuse. One in extra_body stays.
+	noTemperature
 )
 
 // lasting quirks are a server's own. The others may come from one request's content.
@@ -37,6 +39,7 @@ var refusedBy = []struct {
 	{noStreamOptions, []string{"stream_options", "include_usage"}},
 	{noPriority, []string{"priority"}},
 	{noEffort, []string{"reasoning_effort", "reasoning effort", "does not support thinking", "think value"}},
+	{noTemperature, []string{"temperature"}},
 	{noReasoning, []string{"reasoning"}},
 	{noImages, []string{"image", "multimodal", "multi-modal"}},
 	{noStream, []string{"with stream", "streaming is not", "not support stream", "'stream'"}},
@@ -128,6 +131,9 @@ func (r *route) fields(q *Request, d *draft, without quirks) map[string]json.Raw
 	optional("priority", noPriority)
 	optional("reasoning_effort", noEffort)
 	optional("response_format", noFormat)
+	if r.ExtraBody["temperature"] == nil {
+		optional("temperature", noTemperature)
+	}
 	return fields
 }
 

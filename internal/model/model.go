@@ -45,7 +45,7 @@ type Message struct {
 	Recall string `json:"recall,omitempty"`
 }
 
-// Tool is a function on offer. Its name comes from FunctionNames.
+// Tool is a function on offer. Its name comes from FunctionName.
 type Tool struct {
 	Name        string
 	Description string

@@ -8,18 +8,10 @@ import (
 
 const maxFunctionName = 64
 
-// FunctionNames maps each "server/tool" to a name that model servers accept:
+// FunctionName maps "server/tool" to a name that model servers accept:
 // server__tool where that is valid and unambiguous, else a shortened form with
-// a digest in the middle. A name does not depend on the others in the list.
-func FunctionNames(qualified []string) []string {
-	names := make([]string, len(qualified))
-	for i, q := range qualified {
-		names[i] = functionName(q)
-	}
-	return names
-}
-
-func functionName(qualified string) string {
+// a digest in the middle.
+func FunctionName(qualified string) string {
 	server, tool, _ := strings.Cut(qualified, "/")
 	name := server + "__" + tool
 	// The first "__" must be the separator, or a/b__c and a__b/c would share a name.

@@ -132,14 +132,16 @@ func TestAbsentUsageIsEstimated(t *testing.T) {
 func TestFunctionNames(t *testing.T) {
 	long := strings.Repeat("x", 70)
 	qualified := []string{"git/git_log", "a/b__c", "a__b/c", "a_/b", "a/_b", "a.b/c", "a_b/c", "é/a.b", long + "/log", "a/" + long, "a/" + long + "y"}
-	names := FunctionNames(qualified)
+	var names []string
+	for _, tool := range qualified {
+		names = append(names, FunctionName(tool))
+	}
 	require.Equal(t, "git__git_log", names[0])
 	require.True(t, strings.HasSuffix(names[8], "__log"))
 	seen := map[string]bool{}
-	for i, name := range names {
+	for _, name := range names {
 		require.Regexp(t, `^[A-Za-z0-9_-]{1,64}$`, name)
 		require.False(t, seen[name], name)
 		seen[name] = true
-		require.Equal(t, name, FunctionNames(qualified[i : i+1])[0])
 	}
 }
