@@ -51,16 +51,6 @@ type Alternative struct {
 	Score float64 `json:"score"`
 }
 
-// RunShape is the content-free record of how a goal was planned.
-type RunShape struct {
-	ExecutionMode Mode    `json:"execution_mode"`
-	Shape         string  `json:"shape,omitempty"`
-	Class         string  `json:"class,omitempty"`
-	Origin        string  `json:"origin,omitempty"`
-	Confidence    float64 `json:"confidence,omitempty"`
-	PlanningMS    float64 `json:"planning_ms,omitempty"`
-}
-
 // StepState is one step in an envelope.
 type StepState struct {
 	ID      string `json:"id"`

@@ -20,18 +20,21 @@ type RunRequest struct {
 	Priority Priority         `json:"priority,omitempty"`
 	Goal     *Goal            `json:"goal,omitempty"`
 	Dispatch *DispatchRequest `json:"dispatch,omitempty"`
+	// Draft is a composed definition, which runs without being stored.
+	Draft *Definition `json:"-"`
 }
 
 // Goal holds the gateway's parameters. All are optional.
 type Goal struct {
-	AgentName       string   `json:"agent_name,omitempty" doc:"A stored workflow, skill or agent, or an MCP server, to use in place of Tidemark's own choice."`
+	AgentName       string   `json:"agent_name,omitempty" doc:"A stored workflow, skill or agent, an MCP server, or one server/tool, to use in place of Tidemark's own choice."`
 	SkillName       string   `json:"skill_name,omitempty" doc:"A stored skill to run. If it cannot run, nothing stands in for it. Not with agent_name."`
 	ToolServer      string   `json:"tool_server,omitempty" doc:"With skill_name: the one MCP server whose tools the skill gets."`
-	ExecutionMode   string   `json:"execution_mode,omitempty" enum:"auto,pydantic_graph" doc:"Default: auto. pydantic_graph needs skill_name, tool_server and allowed_tools."`
+	ExecutionMode   string   `json:"execution_mode,omitempty" enum:"auto,pydantic_graph,parallel_engine" doc:"Default: auto. pydantic_graph needs skill_name, tool_server and allowed_tools. parallel_engine splits the goal into parts that run at once."`
 	AllowedTools    NameList `json:"allowed_tools,omitempty" doc:"The only tools that the agent may call, as server/tool or server/*."`
 	RequiredTools   NameList `json:"required_tools,omitempty" doc:"Tools that the agent must call successfully, or the run fails."`
 	MaxSteps        int      `json:"max_steps,omitempty" minimum:"0" doc:"The most model turns that a step may take. Default: 30."`
 	BudgetTokens    int64    `json:"budget_tokens,omitempty" minimum:"0" doc:"The most tokens, in and out, that the run may use. Default: no bound."`
+	TimeoutSeconds  int      `json:"timeout_seconds,omitempty" minimum:"0" doc:"The most time that an agent may spend in model and tool calls. Default: 300."`
 	Context         string   `json:"context,omitempty" doc:"Background that the agent is shown with the task."`
 	ContextRef      string   `json:"context_ref,omitempty" hidden:"true"`
 	CredRef         string   `json:"cred_ref,omitempty" hidden:"true"`

@@ -19,6 +19,7 @@ func (w *Worker) startChores() {
 	group.Go(func() { w.recordConfig(ctx) })
 	group.Go(func() { w.deliver(ctx) })
 	group.Go(func() { w.scheduleJanitor(ctx) })
+	group.Go(func() { w.recallRewards(ctx) })
 	w.atStop(func() error { stop(); group.Wait(); return nil })
 }
 
@@ -66,5 +67,20 @@ func (w *Worker) deliver(ctx context.Context) {
 			w.service.Log.Warn("provenance waits in the outbox", "error", err)
 		}
 		failing = err != nil
+	}
+}
+
+// recallEvery is how soon the planner hears of the outcomes that other workers have seen.
+const recallEvery = 30 * time.Second
+
+// recallRewards keeps the planner's copy of the rewards up to date.
+func (w *Worker) recallRewards(ctx context.Context) {
+	for {
+		_ = w.service.Planner.Outcomes.Recall(ctx, w.service.Recorder.Rewards) // deliver logs an outage of the graph
+		select {
+		case <-time.After(recallEvery):
+		case <-ctx.Done():
+			return
+		}
 	}
 }

@@ -29,7 +29,7 @@ type Options struct {
 
 // Catalog is safe for concurrent use. What it returns is shared, and must not be modified.
 type Catalog struct {
-	store   graph.Store
+	store   *stamped
 	options Options
 	// parsed holds definitions, templates and skills by digest.
 	parsed *lru.Cache[string, any]
@@ -43,7 +43,7 @@ func New(store graph.Store, options Options) *Catalog {
 	if options.Log == nil {
 		options.Log = slog.New(slog.DiscardHandler)
 	}
-	return &Catalog{store: store, options: options, parsed: parsed}
+	return &Catalog{store: &stamped{Store: store}, options: options, parsed: parsed}
 }
 
 // Skill is an atomic skill, ready to run.

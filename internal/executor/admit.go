@@ -45,6 +45,12 @@ func (e *Executor) Admit(ctx context.Context, a Application) (*journal.Run, erro
 	return e.store(ctx, a, sealed)
 }
 
+// Claimed reports whether the request's key already has its run, which Admit would return.
+func (e *Executor) Claimed(ctx context.Context, a Application) (bool, error) {
+	known, err := e.Journal.Claimed(ctx, a.claim())
+	return known != nil, err
+}
+
 func (a *Application) check() (err error) {
 	switch request := &a.Request; {
 	case len(request.Task) > ontology.MaxValueBytes:
@@ -93,7 +99,7 @@ func (e *Executor) store(ctx context.Context, a Application, sealed content) (*j
 	workflowID := cmp.Or(a.WorkflowID, string(id))
 	header := &journal.Header{
 		Skeleton: ontology.NewSkeleton(def), Resolution: sealed.Plan.Resolution, Mode: sealed.Plan.Mode, Shape: sealed.Plan.Shape,
-		Priority: a.Request.Priority, TraceID: provenance.TraceID(key, id, ""), Plain: a.Plain, Anchor: telemetry.NewAnchor(ctx),
+		Priority: a.Request.Priority, TraceID: provenance.TraceID(key, id, ""), Plain: a.Plain, Anchor: telemetry.NewAnchor(ctx, sealed.Plan.Mode),
 		Channel:     a.Request.Goal != nil && a.Request.Goal.OpenChannel,
 		Attribution: ontology.Attribution{Actor: key.Ref("actor", a.Principal.ID), Correlation: key.Ref("correlation", cmp.Or(a.Request.Key, workflowID))},
 	}

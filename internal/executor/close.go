@@ -3,6 +3,7 @@ package executor
 import (
 	"context"
 	"errors"
+	"time"
 
 	"github.com/tidemark-run/tidemark/internal/journal"
 	"github.com/tidemark-run/tidemark/internal/telemetry"
@@ -32,10 +33,14 @@ func (e *Executor) Close(ctx context.Context, id ontology.RunID, abort ontology.
 			return err
 		}
 	}
+	// Before the run closes, so that its caller's next goal is planned in the light of it.
+	judged := r.trace(r.startedAt, outcome)
+	rewards := e.Planner.Learn(r.Plan, judged.Status, judged.Code, time.Since(r.startedAt))
 	ending := telemetry.Ending{Status: outcome.Status, Began: r.startedAt}
 	err = e.Journal.Finish(ctx, id, outcome, func(row *journal.Run, step journal.Step) *ontology.TraceRecord {
 		if step.ID == "" {
 			trace := r.runTrace(row.Usage, outcome)
+			trace.Rewards = rewards
 			ending.Code, ending.Usage, ending.Calls = trace.Code, row.Usage, row.Calls
 			return trace
 		}
@@ -78,7 +83,11 @@ func (e *Executor) verdict(ctx context.Context, r *run) (*journal.Outcome, error
 		}
 		return &journal.Outcome{Status: ontology.Failed, Failure: failed.Failure}, err
 	}
-	outcome := &journal.Outcome{Status: ontology.Completed, Degraded: degraded}
+	ungrounded, err := e.ungrounded(ctx, r)
+	if err != nil {
+		return nil, err
+	}
+	outcome := &journal.Outcome{Status: ontology.Completed, Degraded: degraded || ungrounded}
 	for _, step := range steps {
 		outcome.Degraded = outcome.Degraded || step.Degraded
 	}

@@ -86,6 +86,7 @@ type run struct {
 	header     *journal.Header
 	key        *seal.Key
 	root       *frame
+	journal    *journal.Journal
 	// coordinator is set for a dispatch.
 	coordinator *dispatch.Coordinator
 }
@@ -116,7 +117,7 @@ func (e *Executor) load(ctx context.Context, id ontology.RunID) (*run, error) {
 }
 
 func (e *Executor) remember(row *journal.Run, header *journal.Header, sealed content) (r *run, err error) {
-	r = &run{content: sealed, id: row.ID, workflowID: row.WorkflowID, startedAt: row.CreatedAt, header: header}
+	r = &run{content: sealed, id: row.ID, workflowID: row.WorkflowID, startedAt: row.CreatedAt, header: header, journal: e.Journal}
 	if r.key, err = e.Keys.Find(row.KeyID); err != nil {
 		return nil, err
 	}

@@ -56,6 +56,9 @@ func (e *Executor) Retry(ctx context.Context, who ontology.Principal, row *journ
 func (r *run) again() ontology.RunRequest {
 	request := r.Request
 	request.Key, request.Inputs = "", r.Inputs
+	if r.header.Resolution.Source == plan.SourceComposed {
+		request.Draft = r.root.Definition
+	}
 	if request.Goal != nil && r.header.Resolution.Source == "kg_hybrid" {
 		goal := *request.Goal
 		goal.AgentName, request.Goal = r.header.Resolution.Name, &goal

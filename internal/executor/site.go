@@ -71,7 +71,7 @@ func (s *site) step(ctx context.Context) (_ *journal.Outcome, err error) {
 	if s.spec.ForEach != nil {
 		return s.items(ctx)
 	}
-	return s.iterations(ctx)
+	return s.heeded(s.iterations(ctx))
 }
 
 // iterations repeats the body until the step's `until` holds.

@@ -47,7 +47,8 @@ func (s *site) task(ctx context.Context, prompt string) (task agent.Task, err er
 	if len(files) > 0 && !b.Closed {
 		task.Builtins = append(task.Builtins, bundleReader(files))
 	}
-	return task, nil
+	err = s.asNode(ctx, &task)
+	return task, err
 }
 
 // prompt is the run's task, the outputs of the step's dependencies, and the step's own task.
@@ -61,6 +62,9 @@ func (s *site) prompt(ctx context.Context) (string, error) {
 		parts[0] = "The whole run's task:\n" + parts[0]
 	}
 	for _, id := range s.spec.Shown {
+		if s.frame.Bindings[id].Node.Advisory {
+			continue
+		}
 		result, err := s.frame.result(ctx, id)
 		if err != nil {
 			return "", err

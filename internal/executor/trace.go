@@ -41,8 +41,10 @@ func (r *run) stepTrace(step string, started time.Time, outcome *journal.Outcome
 func (r *run) runTrace(usage ontology.Usage, outcome *journal.Outcome) *ontology.TraceRecord {
 	trace, def := r.trace(r.startedAt, outcome), r.root.Definition
 	trace.Usage, trace.Task, trace.Process, trace.Shape = usage, r.key.Fingerprint(r.Request.Task), def.Realizes, r.header.Shape
-	if len(def.Steps) == 1 { // a goal's skill, server and route are its one step's
+	if len(def.Steps) == 1 {
 		credit(trace, r.root.Bindings[def.Steps[0].ID])
+	} else if r.header.Mode == ontology.ModeGraph || r.header.Mode == ontology.ModeParallel {
+		credit(trace, r.root.Bindings[plan.GoalStep])
 	}
 	return trace
 }

@@ -4,16 +4,20 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"fmt"
-	"slices"
-	"strings"
+	"errors"
+	"time"
 
 	"github.com/tidemark-run/tidemark/internal/catalog"
 	"github.com/tidemark-run/tidemark/ontology"
 )
 
-// GeneralAgent names the built-in agent that takes a goal which nothing in the catalog fits.
-const GeneralAgent = "agent-utilities-expert"
+// The built-in agents.
+const (
+	// GeneralAgent takes a goal which nothing in the catalog fits.
+	GeneralAgent = "agent-utilities-expert"
+	// ParallelAgent is the general agent, once for each independent part of a goal.
+	ParallelAgent = "enterprise"
+)
 
 // Values of Resolution.Source.
 const (
@@ -23,113 +27,90 @@ const (
 	sourceDefault = "default"
 )
 
-const (
-	gatewayHits     = 24
-	maxAlternatives = 3
-)
+// planningBudget bounds all the planning of one goal, which may have to start an MCP server.
+const planningBudget = 90 * time.Second
 
-// gateway plans one goal. It chooses a target here, and gateway_plan.go makes a
-// plan of it. What it says of its choice never quotes the goal, which is content.
+// gateway plans one goal: it chooses a recipe, and makes a plan of it. What it
+// says of its choice never quotes the goal, which is content.
 type gateway struct {
 	*Planner
-	ctx  context.Context
-	who  ontology.Principal
-	req  ontology.RunRequest
-	goal *ontology.Goal
+	ctx     context.Context
+	who     ontology.Principal
+	req     ontology.RunRequest
+	goal    *ontology.Goal
+	signals signals
+	// unsearched says that a search has failed.
+	unsearched bool
 	// inputs are those of the plan that was made last, with their defaults.
 	inputs map[string]json.RawMessage
 }
 
+func (p *Planner) gateway(ctx context.Context, who ontology.Principal, req ontology.RunRequest) *gateway {
+	return &gateway{Planner: p, ctx: ctx, who: who, req: req, goal: req.Goal, signals: readSignals(req.Task)}
+}
+
 func (p *Planner) resolveGoal(ctx context.Context, who ontology.Principal, req ontology.RunRequest) (*Plan, map[string]json.RawMessage, error) {
+	began := time.Now()
 	if err := checkGoal(req, p.cfg); err != nil {
 		return nil, nil, err
 	}
-	g := &gateway{Planner: p, ctx: ctx, who: who, req: req, goal: req.Goal}
-	choose := g.search
-	if g.goal.SkillName != "" || g.goal.AgentName != "" {
+	ctx, cancel := context.WithTimeout(ctx, planningBudget)
+	defer cancel()
+	g := p.gateway(ctx, who, req)
+	choose := g.cascade
+	if g.goal.SkillName != "" || g.goal.AgentName != "" || isParallel(g.goal) {
 		choose = g.named
 	}
 	plan, err := choose()
-	return plan, g.inputs, err
+	if errors.Is(err, context.DeadlineExceeded) {
+		return nil, nil, ontology.Failf(ontology.CodeUnavailable, "the catalog or an MCP server did not answer within %s", planningBudget)
+	} else if err != nil {
+		return nil, nil, err
+	}
+	plan.Shape.PlanningMS = float64(time.Since(began).Microseconds()) / 1000
+	return plan, g.inputs, nil
 }
 
 // named plans what the caller asked for, or fails: nothing else stands in for it.
-func (g *gateway) named() (*Plan, error) {
-	name, lookup, source := g.goal.AgentName, g.goal.AgentName, sourceCaller
+func (g *gateway) named() (_ *Plan, err error) {
+	recipe := Recipe{}.with(ontology.ShapeFull, originCaller, 1)
+	if recipe.Target, err = g.lookup(); err != nil {
+		return nil, err
+	}
+	if recipe.Target.Name == ParallelAgent {
+		if recipe.Servers = g.classify("").Servers; g.profileOf(recipe).RunDiscovery {
+			recipe.Tools = namesOf(g.searchTools())
+		}
+	}
+	return g.plan(recipe)
+}
+
+func (g *gateway) lookup() (ontology.Resolution, error) {
+	name, lookup, source := cmp.Or(g.goal.AgentName, ParallelAgent), g.goal.AgentName, sourceCaller
 	if g.goal.SkillName != "" {
 		name, lookup, source = g.goal.SkillName, "skill:"+g.goal.SkillName, sourceSkill
 	}
-	const why = "the caller named it"
-	if source == sourceCaller && name == GeneralAgent {
-		return g.plan(general(source, why))
+	target := ontology.Resolution{Kind: string(catalog.KindAgent), Name: name, Source: source, Why: "the caller named it"}
+	switch {
+	case source == sourceSkill:
+	case name == GeneralAgent || name == ParallelAgent:
+		return target, nil
+	case !isBare(name):
+		target.Kind, target.ID = string(catalog.KindTool), ontology.ToolNode(name)
+		return target, nil
 	}
 	entry, err := g.catalog.Lookup(g.ctx, lookup)
 	if denied := g.policy.CheckRun(g.who, cmp.Or(entry.Name, name)); denied != nil {
-		return nil, denied // whether or not it is stored
+		return target, denied // whether or not it is stored
 	}
 	if _, server := g.cfg.Servers[name]; server && source == sourceCaller && ontology.CodeOf(err) == ontology.CodeNotFound {
-		return g.plan(ontology.Resolution{Kind: string(catalog.KindAgent), Name: name, ID: ontology.ServerNode(name), Source: source,
-			Why: "the caller named an MCP server, so the general agent gets its tools"})
+		target.ID, target.Why = ontology.ServerNode(name), "the caller named an MCP server, so the general agent gets its tools"
+		return target, nil
 	}
-	if err != nil {
-		return nil, err
-	}
-	return g.plan(ontology.Resolution{Kind: string(entry.Kind), Name: entry.Name, ID: entry.ID, Source: source, Why: why})
+	target.Kind, target.Name, target.ID = string(entry.Kind), entry.Name, entry.ID
+	return target, err
 }
 
 func general(source, why string) ontology.Resolution {
 	return ontology.Resolution{Kind: string(catalog.KindAgent), Name: GeneralAgent, Source: source, Why: why}
-}
-
-// search plans the best permitted hit that fits the goal and can run, or else the general agent.
-func (g *gateway) search() (*Plan, error) {
-	kinds := []catalog.Kind{catalog.KindSkill}
-	if agentOnly(g.goal) == "" {
-		kinds = append(kinds, catalog.KindWorkflow)
-	}
-	hits, err := g.catalog.Search(g.ctx, catalog.Query{Text: g.req.Task, Kinds: kinds, Limit: gatewayHits,
-		Permits: func(entry catalog.Entry) bool { return !entry.Manual && g.policy.MayRun(g.who, entry.Name) }})
-	if err != nil {
-		return nil, err
-	}
-	var passed []string
-	for rank, hit := range hits[:min(len(hits), 1+maxAlternatives)] {
-		if hit.Match == catalog.MatchWeak {
-			continue
-		}
-		// A workflow does many things unasked, so it is never a second choice or a guess.
-		if hit.Kind == catalog.KindWorkflow && (rank > 0 || hit.Match != catalog.MatchStrong) {
-			passed = append(passed, fmt.Sprintf("the workflow %s is not a clear enough match to start unnamed", hit.Name))
-			continue
-		}
-		why := fmt.Sprintf("a %s match, whose name, description and tags hold %.0f%% of the goal's words", hit.Match, 100*hit.Fit)
-		if hit.Similarity > 0 {
-			why += fmt.Sprintf(", at a vector similarity of %.2f", hit.Similarity)
-		}
-		plan, err := g.plan(ontology.Resolution{Kind: string(hit.Kind), Name: hit.Name, ID: hit.ID, Source: sourceSearch,
-			Score: hit.Score, Why: strings.Join(append([]string{why}, passed...), "; "), Alternatives: alternatives(hits, rank)})
-		if err == nil || !slices.Contains(unrunnable, ontology.CodeOf(err)) {
-			return plan, err
-		}
-		passed = append(passed, fmt.Sprintf("the %s %s fits but cannot run (%s): name it to see why", hit.Kind, hit.Name, ontology.CodeOf(err)))
-	}
-	resolution := general(sourceDefault, cmp.Or(strings.Join(passed, "; "), "no permitted skill or workflow fits the goal"))
-	resolution.Alternatives = alternatives(hits, -1)
-	return g.plan(resolution)
-}
-
-// unrunnable holds the refusals that rule out one target. Any other, such as an outage, refuses the goal.
-var unrunnable = []ontology.Code{
-	ontology.CodeInvalidDefinition, ontology.CodeInvalidInput, ontology.CodeDefinitionMissing,
-	ontology.CodeNotFound, ontology.CodeDenied, ontology.CodeToolUnresolved,
-}
-
-func alternatives(hits []catalog.Hit, chosen int) []ontology.Alternative {
-	var others []ontology.Alternative
-	for rank, hit := range hits {
-		if rank != chosen && len(others) < maxAlternatives {
-			others = append(others, ontology.Alternative{Kind: string(hit.Kind), Name: hit.Name, Score: hit.Score})
-		}
-	}
-	return others
 }

@@ -15,13 +15,14 @@ const economyRoute = "economy"
 func checkGoal(req ontology.RunRequest, cfg *config.Config) error {
 	goal, r := req.Goal, &report{}
 	p := place{report: r}
-	p.key("execution_mode").oneOf(goal.ExecutionMode, "auto", string(ontology.ModeGraph))
+	p.key("execution_mode").oneOf(goal.ExecutionMode, "auto", string(ontology.ModeGraph), string(ontology.ModeParallel))
 	p.key("reasoning_effort").oneOf(goal.ReasoningEffort, "low", "medium", "high")
 	p.key("model_class").oneOf(goal.ModelClass, "standard", economyRoute)
 	p.key("response_format").oneOf(goal.ResponseFormat, "text", "json")
 	p.key("max_steps").notNegative(int64(goal.MaxSteps))
 	p.key("budget_tokens").notNegative(goal.BudgetTokens)
-	graph := goal.ExecutionMode == string(ontology.ModeGraph)
+	p.key("timeout_seconds").notNegative(int64(goal.TimeoutSeconds))
+	graph, parallel := goal.ExecutionMode == string(ontology.ModeGraph), isParallel(goal)
 	for _, rule := range []struct {
 		broken       bool
 		key, message string
@@ -31,7 +32,10 @@ func checkGoal(req ontology.RunRequest, cfg *config.Config) error {
 		{goal.SkillName != "" && goal.AgentName != "", "agent_name", "give skill_name or agent_name, not both"},
 		{goal.ToolServer != "" && goal.SkillName == "", "tool_server", "needs skill_name; to give the general agent a server's tools, name the server in agent_name"},
 		{graph && (goal.SkillName == "" || goal.ToolServer == "" || len(goal.AllowedTools) == 0), "execution_mode", "pydantic_graph needs skill_name, tool_server and allowed_tools"},
-		{graph, "execution_mode", "pydantic_graph is not implemented"},
+		{parallel && len(goal.RequiredTools) > 0, "required_tools", "is for one agent, and parallel_engine runs several"},
+		{strings.Contains(goal.AgentName, "/") && (parallel || len(goal.AllowedTools) > 0), "agent_name", "a tool runs alone: leave out allowed_tools and execution_mode"},
+		{strings.HasSuffix(goal.AgentName, "/*"), "agent_name", "name one tool, or the server alone"},
+		{goal.TimeoutSeconds > maxTimeoutSeconds, "timeout_seconds", "is over the limit of a year"},
 		{goal.ContextRef != "", "context_ref", "is not implemented: pass the text in context"},
 		{goal.CredRef != "", "cred_ref", "is not implemented: a server's credentials come from the config"},
 		{goal.Grounding != "" && goal.Grounding != "required", "grounding", "only required is implemented"},
@@ -55,7 +59,14 @@ func checkGoal(req ontology.RunRequest, cfg *config.Config) error {
 	return ontology.Refusal(ontology.CodeInvalid, r.faults)
 }
 
-const maxNamedTools = 1000
+const (
+	maxNamedTools     = 1000
+	maxTimeoutSeconds = 365 * 24 * 60 * 60
+)
+
+func isParallel(goal *ontology.Goal) bool {
+	return goal.AgentName == ParallelAgent || goal.ExecutionMode == string(ontology.ModeParallel)
+}
 
 // agentOnly names a parameter of the goal that a workflow cannot honour, or is empty.
 func agentOnly(goal *ontology.Goal) string {
@@ -68,6 +79,8 @@ func agentOnly(goal *ontology.Goal) string {
 		return "read_only"
 	case goal.ResponseFormat == "json":
 		return "response_format"
+	case isParallel(goal):
+		return "parallel_engine"
 	}
 	return ""
 }

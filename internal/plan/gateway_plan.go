@@ -6,33 +6,69 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/tidemark-run/tidemark/internal/catalog"
-	"github.com/tidemark-run/tidemark/internal/policy"
 	"github.com/tidemark-run/tidemark/ontology"
 )
 
-// goalStep is the id of the one step that runs a skill or an agent.
-const goalStep = "agent"
+// GoalStep is the id of the step that does a goal's work, in every mode.
+const GoalStep = "agent"
+
+// agentTimeout bounds the active time of a goal's agent, unless its template or the caller says otherwise.
+const agentTimeout = ontology.Duration(300 * time.Second)
 
 const generalInstructions = "You are a general assistant. Meet the user's goal directly. If it needs something that you cannot do with the tools you have, say so."
 
-// plan makes the plan of a chosen target, under the goal's parameters.
-func (g *gateway) plan(target ontology.Resolution) (plan *Plan, err error) {
-	if err := g.policy.CheckRun(g.who, target.Name); err != nil {
+// plan makes the plan of a recipe, under the goal's parameters and the caller's rights.
+func (g *gateway) plan(recipe Recipe) (plan *Plan, err error) {
+	target := recipe.Target
+	runs := target.Name
+	if target.Kind == string(catalog.KindTool) {
+		runs = GeneralAgent // the right to use a tool within a workflow is not the right to call it at will
+	}
+	if err := g.policy.CheckRun(g.who, runs); err != nil {
 		return nil, err
 	}
-	if target.Kind == string(catalog.KindWorkflow) {
+	lesson := &Lesson{Recipe: recipe}
+	recipe = g.reshape(lesson)
+	shape := &ontology.RunShape{Shape: recipe.Shape, Class: g.signals.class(), Origin: recipe.Origin, Confidence: recipe.Confidence, Profile: g.profileOf(recipe)}
+	switch {
+	case target.Kind == string(catalog.KindWorkflow):
 		plan, err = g.planWorkflow(target.Name)
-	} else {
-		plan, err = g.planAgent(target)
+	case target.Kind == string(catalog.KindTool) && len(g.req.Inputs) > 0:
+		plan, err = g.planCall(target.Name)
+	default:
+		plan, err = g.planAgent(recipe, &shape.Profile)
 	}
 	if err != nil {
 		return nil, err
 	}
-	plan.Resolution = target
+	plan.Resolution, plan.Shape, plan.Lesson = target, shape, lesson
+	narrow(shape, plan.Mode)
+	if agent := plan.Root.Bindings[GoalStep]; plan.Mode != ontology.ModeWorkflow && agent.Model != "" {
+		agent.Extra = g.manner(lesson, shape)
+		plan.Root.Bindings[GoalStep] = agent
+	} else {
+		shape.Profile.EnableReasoning = g.goal.ReasoningEffort != ""
+	}
+	if err := expand(plan); err != nil {
+		return nil, err
+	}
 	g.tune(plan)
 	return plan, nil
+}
+
+// narrow takes out of a profile what its mode does not do.
+func narrow(shape *ontology.RunShape, mode ontology.Mode) {
+	profile := &shape.Profile
+	shape.ExecutionMode, shape.Shape, profile.DirectComplete = mode, ontology.ShapeFull, mode == ontology.ModeDirect
+	if profile.DirectComplete {
+		shape.Shape, profile.EnableReasoning = ontology.ShapeLean, false
+	}
+	if mode != ontology.ModeGraph {
+		profile.SkipUsageGuard, profile.RunVerifier = true, false
+	}
 }
 
 func (g *gateway) planWorkflow(name string) (plan *Plan, err error) {
@@ -43,152 +79,99 @@ func (g *gateway) planWorkflow(name string) (plan *Plan, err error) {
 	return plan, err
 }
 
+// planCall makes a definition that calls one tool with the run's inputs, and asks no model.
+func (g *gateway) planCall(name string) (*Plan, error) {
+	if key := agentOnly(g.goal); key != "" {
+		return nil, ontology.Failf(ontology.CodeInvalid, "%s is for a skill or an agent, and %s is called with inputs, by no agent", key, name)
+	}
+	def := &ontology.Definition{Name: unnamed, Inputs: AnyInputs(g.req.Inputs), Steps: []ontology.Step{
+		{ID: GoalStep, Tool: name, Args: json.RawMessage(`"{{ inputs }}"`)},
+	}}
+	plan, err := g.Bind(g.ctx, g.who, def)
+	if err != nil {
+		return nil, err
+	}
+	live, err := g.fleet.Resolve(g.ctx, []string{name})
+	if err != nil {
+		return nil, err
+	}
+	if err := live[0].Validate(ontology.JSON(g.req.Inputs)); err != nil {
+		return nil, ontology.Failf(ontology.CodeInvalidInput, "the inputs do not fit the schema of %s: %v", name, err)
+	}
+	plan.Mode, g.inputs = ontology.ModeServiceRegistry, g.req.Inputs
+	return plan, nil
+}
+
+// AnyInputs declares the inputs that were given, with no constraint.
+func AnyInputs(given map[string]json.RawMessage) map[string]json.RawMessage {
+	declared := make(map[string]json.RawMessage, len(given))
+	for name := range given {
+		declared[name] = json.RawMessage("{}")
+	}
+	return declared
+}
+
+// unnamed names the definition of a goal whose target's name does not suit one.
+const unnamed = "goal"
+
 // planAgent makes a definition of one step, whose task is the run's.
-func (g *gateway) planAgent(target ontology.Resolution) (*Plan, error) {
+func (g *gateway) planAgent(recipe Recipe, profile *ontology.ExecutionProfile) (*Plan, error) {
+	target := recipe.Target
 	if g.inputs = nil; len(g.req.Inputs) > 0 {
-		return nil, ontology.Failf(ontology.CodeInvalidInput, "inputs are for a workflow, and the goal went to the %s %s: name the workflow, or pass them in context", target.Kind, target.Name)
+		return nil, ontology.Failf(ontology.CodeInvalidInput, "inputs are for a workflow or a tool, and the goal went to the %s %s: name one, or pass them in context", target.Kind, target.Name)
 	}
 	b := g.binder(g.ctx, g.who)
 	allowed, err := g.allowed(b)
 	if err != nil {
 		return nil, err
 	}
-	step, instructions := ontology.Step{ID: goalStep, Tools: allowed, Bounds: ontology.Bounds{MaxTurns: g.goal.MaxSteps}}, ""
-	switch {
-	case target.Kind == string(catalog.KindSkill):
-		step.Skill = target.Name
-		err = g.scopeSkill(b, target.Name, allowed)
-	case target.ID == ontology.TemplateNode(target.Name):
-		step.Agent = target.Name
-	default:
-		instructions = generalInstructions
-		if step.Tools == nil && target.ID == ontology.ServerNode(target.Name) {
-			step.Tools = []string{target.Name + "/*"}
-		} else if step.Tools == nil {
-			step.Tools = slices.DeleteFunc(slices.Clone(g.cfg.Skills.DefaultTools), func(tool string) bool {
-				return !isBare(tool) && !strings.HasSuffix(tool, "/*") && !g.policy.MayUse(g.who, tool)
-			})
-		}
-	}
+	step, err := g.agentStep(b, recipe, profile, allowed)
 	if err != nil {
 		return nil, err
 	}
-	if g.goal.ResponseFormat == "json" {
-		step.Output = json.RawMessage(`{"type":"object"}`)
-	}
-	if g.goal.ModelClass == economyRoute {
-		step.Model = economyRoute
-	}
 	name := target.Name
 	if ontology.CheckName(name) != nil {
-		name = "goal"
+		name = unnamed
 	}
 	plan, err := b.bindUnstored(&ontology.Definition{Name: name, Steps: []ontology.Step{step}})
 	if err != nil {
 		return nil, err
 	}
-	binding := plan.Root.Bindings[goalStep]
-	binding.Instructions = instructions
-	if err := g.confine(b, &binding, allowed); err != nil {
+	agent := plan.Root.Bindings[GoalStep]
+	if agent.Timeout = cmp.Or(agent.Timeout, agentTimeout); step.Skill == "" && step.Agent == "" {
+		agent.Instructions = generalInstructions
+	}
+	required := agent.RequiredTools
+	if err := g.confine(b, &agent, allowed); err != nil {
 		return nil, err
 	}
-	plan.Root.Bindings[goalStep], plan.Mode = binding, agentMode(plan, binding)
+	agent.RequiredTools = append(agent.RequiredTools, required...)
+	plan.Root.Bindings[GoalStep], plan.Mode = agent, g.modeOf(recipe, agent, hasFiles(plan, agent))
 	return plan, nil
 }
 
-// agentMode names the shape of a run of one agent.
-func agentMode(plan *Plan, binding Binding) ontology.Mode {
-	hasFiles := slices.ContainsFunc(binding.Skills, func(name string) bool { return len(plan.Skills[name].Files) > 0 })
-	if len(binding.Tools) == 0 && !hasFiles {
-		return ontology.ModeDirect
+func (g *gateway) agentStep(b *binder, recipe Recipe, profile *ontology.ExecutionProfile, allowed []string) (step ontology.Step, err error) {
+	step = ontology.Step{ID: GoalStep, Tools: allowed, Bounds: ontology.Bounds{MaxTurns: g.goal.MaxSteps, Model: profile.ModelID}}
+	if g.goal.ResponseFormat == "json" {
+		step.Output = json.RawMessage(`{"type":"object"}`)
 	}
-	return ontology.ModeSingleServer
-}
-
-// allowed returns allowed_tools, qualified and found on their live servers, or nil if there are none.
-func (g *gateway) allowed(b *binder) ([]string, error) {
-	var allowed []string
-	for _, name := range g.goal.AllowedTools {
-		server := g.goal.ToolServer
-		if server != "" && isBare(name) {
-			name = server + "/" + name
+	switch target := recipe.Target; {
+	case target.Kind == string(catalog.KindSkill):
+		step.Skill = target.Name
+		err = g.scopeSkill(b, target.Name, allowed)
+	case target.ID == ontology.TemplateNode(target.Name):
+		step.Agent = target.Name
+	case target.Kind == string(catalog.KindTool):
+		if step.Tools = []string{target.Name}; target.Source == sourceCaller {
+			step.RequiredTools = step.Tools
 		}
-		if server != "" && !strings.HasPrefix(name, server+"/") {
-			return nil, ontology.Failf(ontology.CodeInvalid, "allowed_tools: %s is not a tool of the tool_server %s", name, server)
+		if _, err = b.tool(target.Name, ""); err == nil {
+			_, err = g.fleet.Resolve(g.ctx, step.Tools)
 		}
-		name, err := b.tool(name, "")
-		if err != nil {
-			return nil, refusalOf("allowed_tools", err)
-		}
-		if slices.Contains(allowed, name) {
-			return nil, ontology.Failf(ontology.CodeInvalid, "allowed_tools: %s is listed twice", name)
-		}
-		allowed = append(allowed, name)
+	case allowed == nil:
+		step.Tools = g.generalTools(recipe, profile)
 	}
-	slices.Sort(allowed)
-	_, err := g.fleet.Resolve(g.ctx, allowed)
-	return allowed, refusalOf("allowed_tools", err)
-}
-
-func refusalOf(parameter string, err error) error {
-	if err == nil {
-		return nil
-	}
-	return ontology.Failf(ontology.CodeOf(err), "%s: %v", parameter, err)
-}
-
-// scopeSkill gives the binder the skill as the contract narrows it, so that
-// tools which the run cannot call need not resolve.
-func (g *gateway) scopeSkill(b *binder, name string, allowed []string) error {
-	stored, err := g.catalog.Skill(g.ctx, name)
-	if err != nil {
-		return err
-	}
-	skill := *stored
-	if server := g.goal.ToolServer; server != "" {
-		skill.Server, skill.Tools, skill.AllowedTools = server, onServer(skill.Tools, server), onServer(skill.AllowedTools, server)
-	}
-	if allowed != nil {
-		skill.Tools, skill.AllowedTools = nil, nil
-	}
-	b.skills[name] = &skill
-	return nil
-}
-
-// onServer keeps one server's tools, and takes bare names to be among them.
-func onServer(names []string, server string) (kept []string) {
-	for _, name := range names {
-		if isBare(name) {
-			kept = append(kept, server+"/"+name)
-		} else if strings.HasPrefix(name, server+"/") {
-			kept = append(kept, name)
-		}
-	}
-	return kept
-}
-
-// confine applies allowed_tools, read_only and required_tools to an agent.
-func (g *gateway) confine(b *binder, binding *Binding, allowed []string) (err error) {
-	if allowed != nil {
-		binding.Tools, binding.Closed = allowed, true
-	}
-	if g.goal.ReadOnly {
-		live, err := g.fleet.Resolve(g.ctx, binding.Tools)
-		if err != nil {
-			return err
-		}
-		binding.Tools = nil
-		for _, tool := range live {
-			ruling := g.policy.Judge(policy.Call{Tool: tool.Qualified(), ReadOnly: true, Principal: g.who})
-			if tool.ReadOnly && (ruling.Tier == ontology.TierAuto || ruling.Tier == ontology.TierNotify) {
-				binding.Tools = append(binding.Tools, tool.Qualified())
-			}
-		}
-	}
-	if binding.RequiredTools, err = b.required(g.goal.RequiredTools, binding.Tools, g.goal.ToolServer); err == nil {
-		_, err = g.fleet.Resolve(g.ctx, binding.RequiredTools)
-	}
-	return refusalOf("required_tools", err)
+	return step, err
 }
 
 // tune applies the parameters that suit any plan to each of its agents.
@@ -204,9 +187,10 @@ func (g *gateway) tune(plan *Plan) {
 				continue // not an agent
 			}
 			binding.MaxTurns = min(binding.MaxTurns, cmp.Or(goal.MaxSteps, binding.MaxTurns))
-			binding.ReasoningEffort = cmp.Or(goal.ReasoningEffort, binding.ReasoningEffort)
-			if goal.ModelClass == economyRoute {
-				binding.Model = economyRoute
+			binding.Model = cmp.Or(plan.Shape.Profile.ModelID, binding.Model)
+			if !binding.Node.Advisory {
+				binding.ReasoningEffort = cmp.Or(goal.ReasoningEffort, binding.ReasoningEffort)
+				binding.Timeout = cmp.Or(ontology.Duration(time.Duration(goal.TimeoutSeconds)*time.Second), binding.Timeout)
 			}
 			if goal.Context != "" {
 				binding.Instructions = strings.TrimSpace(binding.Instructions + "\n\nContext from the caller:\n" + goal.Context)

@@ -79,10 +79,11 @@ func TestTheGatewayOffersOnlyWhatTheCallerMayRun(t *testing.T) {
 func TestTheContractSetsTheTools(t *testing.T) {
 	p := gatewayPlanner(t)
 	for goal, want := range map[string]Binding{
-		`{}`:                            {Tools: []string{"a/echo"}},
-		`{"agent_name": "b"}`:           {Tools: []string{"b/*"}},
-		`{"skill_name": "proofread"}`:   {Tools: []string{"a/charge", "b/echo"}},
-		`{"allowed_tools": ["b/note"]}`: {Tools: []string{"b/note"}, Closed: true},
+		`{}`: {},
+		`{"agent_name": "agent-utilities-expert"}`:           {Tools: []string{"a/echo"}},
+		`{"agent_name": "b"}`:                                {Tools: []string{"b/*"}},
+		`{"skill_name": "proofread"}`:                        {Tools: []string{"a/charge", "b/echo"}},
+		`{"allowed_tools": ["b/note"]}`:                      {Tools: []string{"b/note"}, Closed: true},
 		`{"agent_name": "clerk", "allowed_tools": "b/echo"}`: {Tools: []string{"b/echo"}, Closed: true},
 		`{"skill_name": "proofread", "tool_server": "b"}`:    {Tools: []string{"b/echo"}},
 		`{"skill_name": "plain", "tool_server": "b"}`:        {Tools: []string{"b/*"}},
@@ -92,7 +93,7 @@ func TestTheContractSetsTheTools(t *testing.T) {
 	} {
 		plan, err := ask(t, p, ontology.Home(), "hello", goal)
 		require.NoError(t, err, goal)
-		got := plan.Root.Bindings[goalStep]
+		got := plan.Root.Bindings[GoalStep]
 		assert.Equal(t, want, Binding{Tools: got.Tools, RequiredTools: got.RequiredTools, Closed: got.Closed}, goal)
 	}
 }
@@ -117,6 +118,9 @@ func TestTheContractFailsClosed(t *testing.T) {
 		`{"execution_mode": "pydantic_graph", "skill_name": "plain"}`:                  "needs skill_name, tool_server and allowed_tools",
 		`{"execution_mode": "fast"}`:                                                   "execution_mode: must be",
 		`{"model_class": "economy"}`:                                                   `model_class: unknown model route "economy"`,
+		`{"agent_name": "a/shred"}`:                                                    `has no tool "shred"`,
+		`{"agent_name": "a/*"}`:                                                        "name one tool",
+		`{"agent_name": "enterprise", "required_tools": "a/echo"}`:                     "required_tools: is for one agent",
 		`{"context_ref": "x"}`:                                                         "context_ref: is not implemented",
 		`{"cred_ref": "x"}`:                                                            "cred_ref: is not implemented",
 		`{"grounding": "none"}`:                                                        "grounding: ",

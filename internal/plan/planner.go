@@ -6,6 +6,8 @@ import (
 	"encoding/hex"
 	"encoding/json"
 
+	lru "github.com/hashicorp/golang-lru/v2"
+
 	"github.com/tidemark-run/tidemark/internal/catalog"
 	"github.com/tidemark-run/tidemark/internal/config"
 	"github.com/tidemark-run/tidemark/internal/policy"
@@ -19,11 +21,15 @@ type Planner struct {
 	catalog *catalog.Catalog
 	policy  *policy.Policy
 	fleet   *tools.Fleet
+	recipes *lru.Cache[string, Recipe]
+	// Outcomes chooses the shape, reasoning and sampling of goals.
+	Outcomes *OutcomeRouter
 }
 
 // New returns a planner. It does no I/O.
 func New(cfg *config.Config, cat *catalog.Catalog, pol *policy.Policy, fleet *tools.Fleet) *Planner {
-	return &Planner{cfg: cfg, catalog: cat, policy: pol, fleet: fleet}
+	recipes, _ := lru.New[string, Recipe](maxRecipes) // fails only for a size below 1
+	return &Planner{cfg: cfg, catalog: cat, policy: pol, fleet: fleet, recipes: recipes, Outcomes: newOutcomeRouter()}
 }
 
 // Resolve is admit's check of a request: shape, ACL, inputs, routes, servers and
@@ -32,6 +38,9 @@ func (p *Planner) Resolve(ctx context.Context, who ontology.Principal, req ontol
 	if req.Dispatch != nil {
 		plan, err := p.resolveDispatch(ctx, who, req)
 		return plan, nil, err
+	}
+	if req.Draft != nil {
+		return p.resolveDraft(ctx, who, req)
 	}
 	if req.Goal != nil {
 		return p.resolveGoal(ctx, who, req)
@@ -63,6 +72,14 @@ func (p *Planner) Bind(ctx context.Context, who ontology.Principal, def *ontolog
 }
 
 func (b *binder) bindUnstored(def *ontology.Definition) (*Plan, error) {
+	root, err := unstored(def)
+	if err != nil {
+		return nil, err
+	}
+	return b.bindRoot(root)
+}
+
+func unstored(def *ontology.Definition) (*Flow, error) {
 	encoded, err := json.Marshal(def)
 	if err != nil {
 		return nil, ontology.Failf(ontology.CodeInvalidDefinition, "the definition is not JSON: %v", err)
@@ -71,5 +88,5 @@ func (b *binder) bindUnstored(def *ontology.Definition) (*Plan, error) {
 		return nil, ontology.Failf(ontology.CodeLimit, "the definition is larger than the limit of %d MiB", ontology.MaxDefinitionBytes>>20)
 	}
 	digest := sha256.Sum256(encoded)
-	return b.bindRoot(&Flow{Digest: hex.EncodeToString(digest[:]), Definition: def})
+	return &Flow{Digest: hex.EncodeToString(digest[:]), Definition: def}, nil
 }

@@ -21,6 +21,7 @@ type Plan struct {
 	Resolution ontology.Resolution `json:"resolution"`
 	Mode       ontology.Mode       `json:"mode"`
 	Shape      *ontology.RunShape  `json:"shape,omitempty"`
+	Lesson     *Lesson             `json:"lesson,omitempty"`
 	Root       *Flow               `json:"root"`
 	// Flows holds every sub-workflow, at any depth, by name.
 	Flows  map[string]*Flow          `json:"flows,omitempty"`
@@ -55,6 +56,7 @@ type Binding struct {
 	Closed          bool                       `json:"closed,omitempty"`
 	ReasoningEffort string                     `json:"reasoning_effort,omitempty"`
 	Extra           map[string]json.RawMessage `json:"extra,omitempty"`
+	Node            Node                       `json:"node,omitzero"`
 }
 
 // Program is a compiled definition. It is safe for concurrent use.

@@ -129,7 +129,7 @@ func TestOverlappingDrainsRecordEverythingOnce(t *testing.T) {
 			assert.Equal(f, []int{0, 1, 2}, sequencesOf(f.trace(run, "")))
 			assert.Empty(f, f.problems(run, ""))
 		}
-		reward := InitialReward
+		reward := o.InitialReward
 		for range runs {
 			reward = 0.7*(0.7*(0.7*reward+0.3)) + 0.3
 		}

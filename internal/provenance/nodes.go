@@ -137,7 +137,7 @@ func outcomeNode(trace graph.Node) graph.Node {
 	status := o.Status(trace.Props.String("status"))
 	at := trace.Props.String("timestamp")
 	return graph.Node{ID: outcomeID(trace.ID), Label: o.LabelOutcome, Order: at, Props: graph.Props{
-		"trace_id": trace.ID, "status": string(status), "success": status == o.Completed, "reward": statusReward(status),
+		"trace_id": trace.ID, "status": string(status), "success": status == o.Completed, "reward": status.Reward(),
 		"feedback_digest": cmp.Or(trace.Props.String("error_digest"), trace.Props.String("result_digest")), "timestamp": at,
 	}}
 }

@@ -10,12 +10,6 @@ import (
 	o "github.com/tidemark-run/tidemark/ontology"
 )
 
-// InitialReward is the reward of a key that nothing has fed yet.
-const InitialReward = 0.5
-
-// rewardWeight is the share of the newest sample in a reward's moving average.
-const rewardWeight = 0.3
-
 // sample is what one call or outcome tells about one reward key.
 type sample struct {
 	key        string
@@ -23,17 +17,6 @@ type sample struct {
 	success    bool
 	durationMS int64
 	usage      o.Usage
-}
-
-func statusReward(status o.Status) float64 {
-	switch status {
-	case o.Completed:
-		return 1
-	case o.Degraded:
-		return 0.25
-	default:
-		return 0
-	}
 }
 
 // callSamples is empty for a call that was never sent, which says nothing about its tool.
@@ -59,12 +42,12 @@ func traceSamples(trace *o.TraceRecord) []sample {
 	switch {
 	case trace.Step == "":
 		if trace.Kind != "tool" && trace.Name != "" {
-			rewards[trace.Kind+":"+trace.Name] = statusReward(trace.Status)
+			rewards[trace.Kind+":"+trace.Name] = trace.Status.Reward()
 		}
 	case trace.Status == o.Completed, trace.Status == o.Degraded, trace.Status == o.Failed:
 		for _, skill := range trace.Skills {
 			if trace.Kind != "skill" || skill != trace.Name {
-				rewards["skill:"+skill] = statusReward(trace.Status)
+				rewards["skill:"+skill] = trace.Status.Reward()
 			}
 		}
 	}
@@ -91,7 +74,7 @@ func (b *batch) feed(cause graph.Node, samples []sample) {
 			ID: id, Label: o.LabelReward, IfCreated: cause.ID,
 			Set: graph.Props{"last_used": cause.Props["timestamp"]},
 			Changes: []graph.Change{
-				graph.Average("reward", InitialReward, rewardWeight, s.reward),
+				graph.Average("reward", o.InitialReward, o.RewardWeight, s.reward),
 				graph.Count("use_count", 1),
 				graph.Count("success_count", successes),
 				graph.Count("duration_ms", float64(s.durationMS)),
@@ -102,7 +85,7 @@ func (b *batch) feed(cause graph.Node, samples []sample) {
 	}
 }
 
-// Rewards returns the moving average of every key given; see InitialReward. Keys
+// Rewards returns the moving average of every key given; see ontology.InitialReward. Keys
 // are tool:SERVER/TOOL, skill:NAME, workflow:NAME, agent:NAME, and those of TraceRecord.Rewards.
 func (r *Recorder) Rewards(ctx context.Context, keys ...string) (map[string]float64, error) {
 	ids := make([]string, len(keys))
@@ -115,7 +98,7 @@ func (r *Recorder) Rewards(ctx context.Context, keys ...string) (map[string]floa
 	}
 	rewards := make(map[string]float64, len(keys))
 	for i, key := range keys {
-		rewards[key] = InitialReward
+		rewards[key] = o.InitialReward
 		if node, ok := nodes[ids[i]]; ok {
 			rewards[key] = node.Props.Float("reward")
 		}

@@ -131,7 +131,7 @@ func readTrace(node graph.Node) RunTrace {
 	trace := RunTrace{TraceID: node.ID}
 	read(o.JSON(node.Props), &trace)
 	read([]byte(node.Props.String("rewards_json")), &trace.Rewards)
-	trace.Reward = statusReward(trace.Status)
+	trace.Reward = trace.Status.Reward()
 	return trace
 }
 

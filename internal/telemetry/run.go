@@ -14,7 +14,10 @@ import (
 	"github.com/tidemark-run/tidemark/ontology"
 )
 
-const runSpan = "agent.run"
+const (
+	runSpan   = "agent.run"
+	graphSpan = "pydantic_graph.run"
+)
 
 // Tidemark's own span attributes.
 const (
@@ -32,15 +35,22 @@ const (
 type Anchor struct {
 	Caller Parent `json:"caller,omitzero"`
 	Span   Parent `json:"span,omitzero"`
+	// Graph lies between the run's span and its steps', in graph mode only.
+	Graph Parent `json:"graph,omitzero"`
 }
 
 // NewAnchor reserves a run's span under the one in ctx, and settles whether it is sampled.
-func NewAnchor(ctx context.Context) Anchor {
+func NewAnchor(ctx context.Context, mode ontology.Mode) Anchor {
 	if !exporting.Load() {
 		return Anchor{}
 	}
 	reserved, _ := tracer.Start(ctx, runSpan) // never ended, and so never exported
-	return Anchor{Caller: parentOf(ctx), Span: parentOf(reserved)}
+	anchor := Anchor{Caller: parentOf(ctx), Span: parentOf(reserved)}
+	if mode == ontology.ModeGraph {
+		reserved, _ = tracer.Start(reserved, graphSpan)
+		anchor.Graph = parentOf(reserved)
+	}
+	return anchor
 }
 
 func (a Anchor) reserved() trace.SpanContext {
@@ -82,6 +92,12 @@ func (r Run) Closed(ctx context.Context, log *slog.Logger, end Ending) {
 	reserved := r.Anchor.reserved()
 	if !reserved.IsSampled() || !exporting.Load() {
 		return
+	}
+	if graph := trace.SpanContextFromContext(r.Anchor.Graph.Adopt(context.Background())); graph.IsValid() {
+		_, span := tracer.Start(context.WithValue(r.Anchor.Span.Adopt(context.Background()), reservedKey{}, graph), graphSpan,
+			trace.WithTimestamp(end.Began), trace.WithAttributes(keyMode.String(string(r.Mode))))
+		conclude(span, end.Status, end.Code)
+		span.End()
 	}
 	parent := context.WithValue(r.Anchor.Caller.Adopt(context.Background()), reservedKey{}, reserved)
 	_, span := tracer.Start(parent, runSpan, trace.WithTimestamp(end.Began), trace.WithAttributes(

@@ -1,6 +1,7 @@
 package telemetry
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -20,7 +21,7 @@ const interrupted ontology.Status = "interrupted"
 func (r Run) BeginStep(ctx context.Context, log *slog.Logger, step string) (_ context.Context, end func(ontology.Status, ontology.Code, error)) {
 	began := time.Now()
 	stepsActive.Add(ctx, 1)
-	ctx, span := tracer.Start(r.Anchor.Span.Adopt(ctx), ontology.ActivityRunAgent+" "+step)
+	ctx, span := tracer.Start(cmp.Or(r.Anchor.Graph, r.Anchor.Span).Adopt(ctx), ontology.ActivityRunAgent+" "+step)
 	return ctx, func(status ontology.Status, code ontology.Code, err error) {
 		took := time.Since(began)
 		if err != nil {
@@ -46,12 +47,6 @@ func BeginAgent(ctx context.Context, place string) (_ context.Context, end func(
 	if span.IsRecording() {
 		span.SetAttributes(semconv.GenAIOperationNameInvokeAgent, semconv.GenAIProviderNameOpenAI, semconv.GenAIAgentName(place))
 	}
-	return ctx, ender(span)
-}
-
-// BeginGraph opens pydantic_graph.run. Only the code that really runs graph mode may call it.
-func BeginGraph(ctx context.Context) (_ context.Context, end func(error)) {
-	ctx, span := tracer.Start(ctx, "pydantic_graph.run", trace.WithAttributes(keyMode.String(string(ontology.ModeGraph))))
 	return ctx, ender(span)
 }
 

@@ -1,0 +1,231 @@
+package plan
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tidemark-run/tidemark/internal/catalog"
+	"github.com/tidemark-run/tidemark/internal/catalog/export"
+	"github.com/tidemark-run/tidemark/internal/config"
+	"github.com/tidemark-run/tidemark/internal/document"
+	"github.com/tidemark-run/tidemark/internal/model"
+	"github.com/tidemark-run/tidemark/ontology"
+)
+
+const (
+	// maxDrafts is the first draft and its repairs.
+	maxDrafts    = 3
+	draftTimeout = 300 * time.Second
+	maxGoalBytes = 64 << 10
+	// DefaultDraftSteps bounds the steps of a draft whose brief sets no bound.
+	DefaultDraftSteps = 30
+)
+
+// Brief says what to compose.
+type Brief struct {
+	Goal string
+	// Name replaces the name that the model gives.
+	Name string
+	// Tools are the live ones that the caller may use.
+	Tools []ontology.ToolListing
+	// Inputs are declared for the draft, whatever the model declares.
+	Inputs map[string]json.RawMessage
+	// MaxAgents, when set, bounds the agents that a run of the draft starts.
+	MaxSteps, MaxAgents int
+	// Route drafts. Empty is the default.
+	Route    string
+	Priority ontology.Priority
+}
+
+// Draft is a definition that a model wrote, and that the caller could run as it is.
+type Draft struct {
+	Definition *ontology.Definition `json:"definition"`
+	YAML       string               `json:"yaml"`
+	Mermaid    string               `json:"mermaid"`
+	// Drafts counts the model's tries.
+	Drafts   int              `json:"drafts"`
+	Usage    ontology.Usage   `json:"usage"`
+	Warnings []ontology.Fault `json:"warnings,omitempty"`
+}
+
+// composer drafts one definition.
+type composer struct {
+	*Planner
+	Brief
+	ctx context.Context
+	who ontology.Principal
+}
+
+// Compose has a model draft a definition from what who may run, and repair it until
+// it would be admitted. It stores nothing and calls no tool.
+func (p *Planner) Compose(ctx context.Context, models *model.Router, who ontology.Principal, brief Brief) (*Draft, error) {
+	c := &composer{Planner: p, Brief: brief, ctx: ctx, who: who}
+	c.MaxSteps, c.Route = cmp.Or(c.MaxSteps, DefaultDraftSteps), cmp.Or(c.Route, config.DefaultRoute)
+	if err := c.checkBrief(); err != nil {
+		return nil, err
+	}
+	stock, err := c.gather()
+	if err != nil {
+		return nil, err
+	}
+	request := model.Request{
+		Route: c.Route, Conversation: model.NewConversation(composeInstructions+stock.describe(), nil),
+		Format: stock.schema(c.MaxSteps), Priority: c.Priority, Timeout: draftTimeout,
+	}
+	draft, told := &Draft{}, "Goal: "+c.Goal
+	for {
+		request.Conversation.Append(model.Message{Role: model.RoleUser, Content: told})
+		reply, err := models.Chat(ctx, request)
+		if failure, refused := errors.AsType[*model.Error](err); refused && failure.Code == ontology.CodeModelRefused && request.Format != nil {
+			request.Format = nil // not every server can constrain an answer
+			reply, err = models.Chat(ctx, request)
+		}
+		if err != nil {
+			return nil, err
+		}
+		draft.Drafts, draft.Usage = draft.Drafts+1, draft.Usage.Plus(reply.Usage)
+		if err = c.accept(reply, draft); !ruledOut(err) {
+			return draft, err
+		}
+		if draft.Drafts == maxDrafts {
+			return nil, ontology.Failf(ontology.CodeOutputInvalid, "the model wrote no usable definition in %d drafts. The last one:\n%v", maxDrafts, err)
+		}
+		request.Conversation.Append(model.Message{Role: model.RoleAssistant, Content: cmp.Or(reply.Content, "(no usable reply)")})
+		told = fmt.Sprintf("That cannot run:\n%v\nFix it, and answer with the whole workflow.", err)
+	}
+}
+
+func (c *composer) checkBrief() error {
+	switch {
+	case strings.TrimSpace(c.Goal) == "":
+		return ontology.Failf(ontology.CodeInvalid, "state the goal")
+	case len(c.Goal) > maxGoalBytes:
+		return ontology.Failf(ontology.CodeLimit, "the goal is longer than the limit of %d KiB", maxGoalBytes>>10)
+	case c.MaxSteps < 1 || c.MaxSteps > ontology.MaxSteps:
+		return ontology.Failf(ontology.CodeInvalid, "max_steps must be between 1 and %d", ontology.MaxSteps)
+	}
+	err := checkRoute(c.cfg, c.Route)
+	if err == nil && c.Name != "" {
+		err = ontology.CheckName(c.Name)
+	}
+	if err != nil {
+		return ontology.Failf(ontology.CodeInvalid, "%v", err)
+	}
+	return nil
+}
+
+// accept fills in the draft from a reply that passes the compiler and admit's checks.
+func (c *composer) accept(reply model.Reply, draft *Draft) (err error) {
+	if reply.Defect != "" {
+		return invalid(fmt.Errorf("the reply is unusable (%s)", reply.Defect))
+	}
+	def, err := c.read(reply.Content)
+	if err != nil {
+		return err
+	}
+	faults := append(Validate(def, c.cfg), c.overreach(def)...)
+	if err := ontology.Refusal(ontology.CodeInvalidDefinition, faults); err != nil {
+		return err
+	}
+	if _, err := c.bindLive(c.ctx, c.who, def); err != nil {
+		return err
+	}
+	draft.Definition, draft.Mermaid, draft.Warnings = def, catalog.Mermaid(def, nil), faults
+	draft.YAML, err = export.YAML(ontology.JSON(def))
+	return err
+}
+
+// read takes a definition out of a reply, as JSON or YAML, bare or in a code fence.
+func (c *composer) read(reply string) (*ontology.Definition, error) {
+	if fenced := strings.Split(reply, "```"); len(fenced) == 3 && !json.Valid([]byte(reply)) {
+		_, reply, _ = strings.Cut(fenced[1], "\n")
+	}
+	def := &ontology.Definition{}
+	doc, faults := document.Parse("draft", []byte(reply))
+	if doc != nil {
+		faults = doc.Decode(def)
+	}
+	if err := ontology.Refusal(ontology.CodeInvalidDefinition, faults); err != nil {
+		return nil, err
+	}
+	dropNulls(def)
+	def.Name, def.Hook, def.Realizes = cmp.Or(c.Name, ontology.SkillSlug(def.Name)), nil, ""
+	if c.Inputs != nil {
+		def.Inputs = c.Inputs
+	}
+	return def, nil
+}
+
+// overreach finds what the compiler allows a person to write, but the brief does not allow the model.
+func (c *composer) overreach(def *ontology.Definition) []ontology.Fault {
+	top, agents := place{report: &report{}}, 0
+	for i := range def.Steps {
+		step := &def.Steps[i]
+		p := top.key(fmt.Sprintf("step %q", step.ID))
+		if len(step.Approvers) > 0 {
+			p.errorf("leave out approvers")
+		}
+		if c.MaxAgents > 0 && step.ForEach+step.Until+step.Workflow != "" {
+			p.errorf("leave out for_each, until and workflow")
+		}
+		if kindOf(step) == agentStep {
+			agents += max(1, cmp.Or(step.Retry, def.Defaults.Retry).Attempts)
+		}
+	}
+	if len(def.Steps) > c.MaxSteps || c.MaxAgents > 0 && agents > c.MaxAgents {
+		top.errorf("use at most %d steps, without retries", min(c.MaxSteps, cmp.Or(c.MaxAgents, c.MaxSteps)))
+	}
+	return top.faults
+}
+
+// bindLive is Bind for a definition that no person wrote: each tool that a step names must be live and the caller's to use.
+func (p *Planner) bindLive(ctx context.Context, who ontology.Principal, def *ontology.Definition) (*Plan, error) {
+	plan, err := p.Bind(ctx, who, def)
+	if err != nil {
+		return nil, err
+	}
+	for _, step := range def.Steps {
+		named := slices.DeleteFunc(slices.Concat(step.Tools, step.RequiredTools, []string{step.Tool}), isBare) // Bind has found the bare ones
+		live, err := p.fleet.Resolve(ctx, named)
+		for _, tool := range live {
+			err = cmp.Or(err, p.policy.CheckUse(who, tool.Qualified()))
+		}
+		if err != nil {
+			return nil, refusalOf(fmt.Sprintf("step %q", step.ID), err)
+		}
+	}
+	return plan, nil
+}
+
+const (
+	// DynamicName is what the ACL and the policy know a run of an unstored draft by. No model or caller chooses it, so it takes no workflow's rights.
+	DynamicName = "dynamic"
+	// SourceComposed is the Resolution.Source of such a run.
+	SourceComposed = "composed"
+)
+
+// resolveDraft is admit's check of a draft that is run without being stored.
+func (p *Planner) resolveDraft(ctx context.Context, who ontology.Principal, req ontology.RunRequest) (*Plan, map[string]json.RawMessage, error) {
+	if err := p.policy.CheckRun(who, DynamicName); err != nil {
+		return nil, nil, err
+	}
+	def := *req.Draft
+	def.Name = DynamicName
+	plan, err := p.bindLive(ctx, who, &def)
+	if err != nil {
+		return nil, nil, err
+	}
+	program, err := plan.Root.Program()
+	if err != nil {
+		return nil, nil, err
+	}
+	plan.Resolution.ID, plan.Resolution.Source = "", SourceComposed
+	inputs, err := program.Inputs(req.Inputs)
+	return plan, inputs, err
+}
