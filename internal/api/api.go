@@ -44,6 +44,7 @@ var resources = []func(*server){
 	(*server).dispatches,
 	(*server).approvals,
 	(*server).catalog,
+	(*server).planner,
 	(*server).schedules,
 	(*server).tokens,
 	(*server).hooks,

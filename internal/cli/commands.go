@@ -17,6 +17,7 @@ func (a *app) groups() []group {
 			a.doctorCommand(),
 		}},
 		{"Write and find workflows", []*cobra.Command{
+			a.composeCommand(),
 			a.checkCommand(),
 			a.testCommand(),
 			a.ingestCommand(),
@@ -52,6 +53,7 @@ func (a *app) groups() []group {
 			a.traceCommand(),
 			a.verifyCommand(),
 			a.whyCommand(),
+			a.statsCommand(),
 			a.forgetCommand(),
 		}},
 		{"Operate", []*cobra.Command{

@@ -3,10 +3,12 @@ package cli
 import (
 	"context"
 	"encoding/json"
+	"math"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -118,6 +120,7 @@ func inputSchemas(ctx context.Context, c *apiclient.Client, name string) (map[st
 func (a *app) askCommand() *cobra.Command {
 	var f startFlags
 	var goal ontology.Goal
+	var timeout time.Duration
 	command := &cobra.Command{
 		Use:   "ask GOAL...",
 		Short: "State a goal, and let Tidemark pick the skill, workflow or tool",
@@ -127,17 +130,22 @@ func (a *app) askCommand() *cobra.Command {
 			if _, err := a.connectFresh(command.Context()); err != nil {
 				return err
 			}
+			if goal.SkillName == "" && goal.AgentName == "" { // the general agent takes a server by its name
+				goal.AgentName, goal.ToolServer = goal.ToolServer, ""
+			}
+			goal.TimeoutSeconds = int(math.Ceil(timeout.Seconds()))
 			f.request.Task, f.request.Goal = strings.Join(args, " "), &goal
 			return a.start(command.Context(), &f, nil)
 		},
 	}
 	flags := command.Flags()
 	flags.StringVar(&goal.SkillName, "skill", "", "use the skill `NAME`")
-	flags.StringVar(&goal.AgentName, "agent", "", "use the agent or workflow `NAME`")
+	flags.StringVar(&goal.AgentName, "agent", "", "use the agent, workflow or server/tool `NAME`")
 	flags.StringVar(&goal.ToolServer, "server", "", "use the tools of the MCP server `NAME`")
 	flags.StringSliceVar((*[]string)(&goal.AllowedTools), "allow", nil, "allow only these `TOOLS`, comma-separated")
 	flags.StringSliceVar((*[]string)(&goal.RequiredTools), "require", nil, "fail unless each of these `TOOLS` was called")
-	flags.StringVar(&goal.ExecutionMode, "mode", "", "the execution `MODE`: auto or pydantic_graph")
+	flags.StringVar(&goal.ExecutionMode, "mode", "", "the execution `MODE`: auto, pydantic_graph or parallel_engine")
+	flags.DurationVar(&timeout, "timeout", 0, "the `TIME` that an agent may spend in model and tool calls (default 5m)")
 	f.register(command)
 	return command
 }

@@ -15,24 +15,24 @@ import (
 	"github.com/tidemark-run/tidemark/ontology"
 )
 
-// WorkflowsRequest holds the parameters of graph_workflows. Hidden ones belong to actions
-// that are not offered: they are accepted at their `usual` value, and else refused by name.
+// WorkflowsRequest holds the parameters of graph_workflows. One that an action does not read is
+// accepted at its `usual` value, and else refused by name. No action reads a hidden one.
 type WorkflowsRequest struct {
-	Action       string `json:"action,omitempty" enum:"list,execute,dispatch,status,export" doc:"list (the default) finds workflows; execute runs one and waits; dispatch starts one and returns at once; status reads a run; export returns a definition."`
-	Workflow     string `json:"workflow,omitempty" doc:"The workflow's name. For status, a run_id."`
-	Task         string `json:"task,omitempty" doc:"For execute and dispatch: text that is shown to every agent of the run. For list: words to search for."`
+	Action       string `json:"action,omitempty" enum:"list,execute,dispatch,status,export,compile,compile_process,execute_dynamic" doc:"list (the default) finds workflows; execute runs one and waits; dispatch starts one and returns at once; status reads a run; export returns a definition; compile drafts and stores a workflow for task, and compile_process for a business process; execute_dynamic drafts one for task and runs it unstored."`
+	Workflow     string `json:"workflow,omitempty" doc:"The workflow's name. For status, a run_id. For compile_process, the process's id. For execute_dynamic, an optional workflow to start from."`
+	Task         string `json:"task,omitempty" doc:"For execute and dispatch: text that is shown to every agent of the run. For list: words to search for. For compile and execute_dynamic: the goal."`
 	ExportFormat string `json:"export_format,omitempty" usual:"bpmn" enum:"bpmn,json,yaml,skill" doc:"For export. Default: bpmn."`
 	Limit        int    `json:"limit,omitempty" usual:"50" minimum:"1" maximum:"1000" doc:"For list. Default: 50."`
 	Cursor       string `json:"cursor,omitempty" doc:"For list: the previous result's next."`
 	StartOptions
 
-	Name            string `json:"name,omitempty" hidden:"true"`
-	MaxSteps        int    `json:"max_steps,omitempty" usual:"30" hidden:"true"`
-	MaxAgentCalls   int    `json:"max_agent_calls,omitempty" usual:"50" hidden:"true"`
-	MaxConcurrency  int    `json:"max_concurrency,omitempty" usual:"8" hidden:"true"`
-	BudgetTokens    int64  `json:"budget_tokens,omitempty" hidden:"true"`
-	ModelClass      string `json:"model_class,omitempty" usual:"standard" hidden:"true"`
-	DynamicFallback string `json:"dynamic_fallback,omitempty" usual:"error" hidden:"true"`
+	Name            string `json:"name,omitempty" doc:"For compile: the new workflow's name."`
+	MaxSteps        int    `json:"max_steps,omitempty" usual:"30" minimum:"1" maximum:"1000" doc:"The most steps in a draft. Default: 30."`
+	MaxAgentCalls   int    `json:"max_agent_calls,omitempty" usual:"50" minimum:"1" maximum:"300" doc:"For execute_dynamic: the most agents. Default: 50."`
+	MaxConcurrency  int    `json:"max_concurrency,omitempty" usual:"8" minimum:"1" maximum:"64" doc:"For execute_dynamic: the most steps at once. Default: 8."`
+	BudgetTokens    int64  `json:"budget_tokens,omitempty" minimum:"0" doc:"For execute_dynamic: the most tokens that the drafted run may use."`
+	ModelClass      string `json:"model_class,omitempty" usual:"standard" enum:"standard,economy" doc:"For execute_dynamic: economy takes the model route of that name."`
+	DynamicFallback string `json:"dynamic_fallback,omitempty" usual:"error" enum:"error,stored_dag" doc:"For execute_dynamic: stored_dag runs workflow as it is stored if drafting fails."`
 	WorkflowRunID   string `json:"workflow_run_id,omitempty" hidden:"true"`
 }
 
@@ -50,9 +50,15 @@ var workflowActions = map[string]workflowAction{
 	"dispatch": {startParameters, startWorkflow(0)},
 	"status":   {"workflow wait_seconds", (*Service).workflowStatus},
 	"export":   {"workflow export_format", (*Service).exportWorkflow},
+
+	"compile":         {"task name max_steps", (*Service).compileWorkflow},
+	"compile_process": {"workflow task name max_steps", (*Service).compileProcess},
+	"execute_dynamic": {
+		startParameters + " max_steps max_agent_calls max_concurrency budget_tokens model_class dynamic_fallback", (*Service).executeDynamic,
+	},
 }
 
-// GraphWorkflows lists, runs or exports stored workflows. An action that starts or reads a run returns its *ontology.Envelope.
+// GraphWorkflows lists, drafts, runs or exports workflows. An action that starts or reads a run returns its *ontology.Envelope.
 func (s *Service) GraphWorkflows(ctx context.Context, p ontology.Principal, req WorkflowsRequest, progress Progress) (any, error) {
 	name := cmp.Or(req.Action, "list")
 	action, ok := workflowActions[name]
