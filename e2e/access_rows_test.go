@@ -47,6 +47,11 @@ var accessRows = []accessRow{
 	{route: "POST /api/schedules/{name}/resume", id: "leap-day", scopes: running, granted: true},
 	{route: "DELETE /api/schedules/{name}", id: "leap-day", scopes: running, granted: true},
 
+	// The rig's model drafts nothing usable, which only a caller who was let in can learn.
+	{route: "POST /api/compose", body: `{"goal": "Look up a key"}`, scopes: running, answer: 422},
+	{route: "GET /api/stats", scopes: administering},
+	{route: "GET /api/outcomes", scopes: administering},
+
 	{route: "POST /api/tokens", body: `{"name": "spare", "scopes": ["admin"]}`, scopes: administering},
 	{route: "GET /api/tokens", scopes: administering},
 	{route: "DELETE /api/tokens/{name}", id: "spare", scopes: administering},
@@ -71,6 +76,9 @@ var accessRows = []accessRow{
 	{route: "graph_workflows execute", body: `{"action": "execute", "workflow": "acl-done"}`, scopes: running, granted: true},
 	{route: "graph_workflows dispatch", body: `{"action": "dispatch", "workflow": "acl-done"}`, scopes: running, granted: true},
 	{route: "graph_workflows export", body: `{"action": "export", "workflow": "acl-done"}`, scopes: runningOrReading, granted: true},
+	{route: "graph_workflows compile", body: `{"action": "compile", "task": "Look up a key"}`, scopes: running, answer: 422},
+	{route: "graph_workflows compile_process", body: `{"action": "compile_process", "workflow": "none"}`, scopes: running, answer: 404},
+	{route: "graph_workflows execute_dynamic", body: `{"action": "execute_dynamic", "task": "Look up a key"}`, scopes: running, granted: true, answer: 422},
 	{route: "graph_workflows status", body: `{"action": "status", "workflow": "$RUN"}`, run: o.Waiting, scopes: runningOrReading},
 	{route: "graph_jobs status", body: `{"action": "status", "job_id": "$RUN"}`, run: o.Waiting, scopes: runningOrReading},
 	{route: "graph_jobs steer", body: `{"action": "steer", "job_id": "$RUN", "text": "hurry"}`, run: o.Waiting, scopes: running},

@@ -64,7 +64,7 @@ func newTeam(t *testing.T) team {
 oidc: {issuer: %q, audience: tidemark, admins: ["group:root"]}
 policy: [{tools: rig/charge, tier: approval_required, approvers: ["group:finance"]}]
 acl:
-  - {who: ["group:team", "token:team"], run: "acl-*", tools: "rig/*", read: "acl-*", decide: "acl-*"}
+  - {who: ["group:team", "token:team"], run: "acl-*, dynamic", tools: "rig/*", read: "acl-*", decide: "acl-*"}
   - {who: "group:toolless", run: "acl-*"}`, issuer.Issuer()))
 	h.write("acl/done.yaml", "{name: acl-done, steps: [{id: look, tool: rig/lookup, args: {key: k}}]}")
 	h.write("acl/wait.yaml", "{name: acl-wait, steps: [{id: ask, kind: gate, task: Go on}]}")

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"net/http"
 	"net/http/httptest"
 	"slices"
 	"strings"
@@ -159,6 +160,19 @@ func TestGraphModeGoesOnWithoutAdvice(t *testing.T) {
 	assert.Len(t, h.calls("lookup", "unadvised"), 1)
 }
 
+func TestOnlyGraphModeHasAGraphSpan(t *testing.T) {
+	t.Parallel()
+	otlp := newCollector(t)
+	h := newHome(t, "").with("OTEL_EXPORTER_OTLP_ENDPOINT=" + otlp.httpURL)
+	for _, goal := range []string{"Hello", "name a river and then a hill"} {
+		h.rest(http.MethodPost, "/api/graph/orchestrate", fmt.Sprintf(`{"task": %q}`, goal), "Traceparent", callerSays)
+	}
+	h.terminate() // which exports what is left
+	tree := otlp.tree(callerTrace, callerSpan)
+	assert.Regexp(t, `(?s)\nagent.run\n  run_agent agent\n.*\nagent.run\n  pydantic_graph.run\n    run_agent guard\n.*\n    run_agent verify\n`, tree)
+	assert.Equal(t, 1, strings.Count(tree, "pydantic_graph.run"))
+}
+
 // manyTools serves 500 tools. Only transferFunds writes.
 func manyTools(t testing.TB) string {
 	s := server.NewMCPServer("many", "1")
@@ -191,10 +205,10 @@ func TestAnAgentWithManyToolsSeesFewAndFindsMore(t *testing.T) {
 
 	requests := h.rig.Log().Model
 	require.Len(t, requests, 8)
-	assert.Len(t, requests[0].Tools, 21)
+	assert.Len(t, requests[0].Tools, 20+2, "with find_tools and read_result")
 	assert.Contains(t, requests[0].Tools, "many__tide_table")
 	for turn, request := range requests {
-		assert.LessOrEqual(t, len(request.Tools), 41)
+		assert.LessOrEqual(t, len(request.Tools), 40+2)
 		assert.Equal(t, turn >= 6, slices.Contains(request.Tools, "many__transferFunds"), turn)
 		assert.NotContains(t, string(request.Body), "rig__", "a search stays within the step's tools")
 	}
