@@ -66,7 +66,7 @@ start_llama() {
 	convert
 	mapfile -t template < <(unless_tools --chat-template-file "$here/chatml-tools.jinja")
 	launch "$tools/llama/bin/llama-server" --model "$folder/model.gguf" --alias "$repository" --jinja "${template[@]}" \
-		--host 127.0.0.1 --port "$port" --threads "$threads" --parallel 1 --ctx-size "$window" \
+		--host 127.0.0.1 --port "$port" --threads "$threads" --parallel 2 --ctx-size $((2 * window)) \
 		--temp 0 --n-predict 200 --reasoning off
 }
 
@@ -121,7 +121,7 @@ example() {
 
 clean_up() {
 	[ ! -f "$TIDEMARK_HOME/engine.json" ] || "$tidemark" stop >/dev/null 2>&1 || true
-	[ -z "$server" ] || kill -- "-$server" 2>/dev/null || true
+	[ -z "$server" ] || { kill -- "-$server" && wait "$server"; } 2>/dev/null || true
 	rm -rf "$work"
 }
 
