@@ -121,10 +121,16 @@ func (s *site) remembered(ctx context.Context, do work) (*journal.Outcome, error
 		return nil, err
 	}
 	var last journal.Batch
-	if outcome.Status.Succeeded() || s.tolerant() {
+	if (outcome.Status.Succeeded() || s.tolerant()) && !s.evident(outcome) {
 		last.Entries = append(last.Entries, s.Attempt.NewEntry(key, kept{*outcome, s.Meter.Spent()}))
 	}
 	return outcome, s.Commit(ctx, last)
+}
+
+// evident reports whether an outcome is just the result of an item's one call.
+// That is in the journal already, and keeping it twice would cost each item a sync.
+func (s *site) evident(outcome *journal.Outcome) bool {
+	return outcome.Status == ontology.Completed && s.binding.Tool != "" && s.scope.Item != nil && s.spec.Until == nil
 }
 
 func (s *site) outcomeKey() journal.Key { return journal.Key{Place: s.Name, Kind: journal.KindOutcome} }

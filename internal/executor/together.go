@@ -18,6 +18,10 @@ import (
 // pollEvery is how often a step looks for decisions while other parts of it are still running.
 const pollEvery = 250 * time.Millisecond
 
+// pollSpacing keeps looks this many times their own length apart. Each reads all of
+// the step's requests, so at a fixed rate thousands of them would cost quadratic time.
+const pollSpacing = 20
+
 // crew runs the numbered parts of a step side by side: its items, or a sub-workflow's steps.
 type crew struct {
 	limit int
@@ -69,10 +73,12 @@ func (a *attempt) together(ctx context.Context, c crew) (interrupt error) {
 				more = c.settle(end.part, end.outcome) && more
 			}
 		case <-ticker.C:
+			began := time.Now()
 			if len(paused) > 0 && a.Attempt.Reload(ctx) == nil {
 				resumed = append(resumed, a.takeAnswered(paused)...)
 				maps.DeleteFunc(holding, func(part int, _ bool) bool { return paused[part] == nil })
 			}
+			ticker.Reset(max(pollEvery, pollSpacing*time.Since(began)))
 		}
 	}
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/tidemark-run/tidemark/internal/executor"
 	"github.com/tidemark-run/tidemark/internal/journal"
 	"github.com/tidemark-run/tidemark/internal/model"
 	"github.com/tidemark-run/tidemark/ontology"
@@ -201,4 +202,35 @@ func (d randomDAG) checkOrder(t *testing.T, calls []toolCall) {
 	for id, status := range d.status {
 		assert.Equal(t, status == ontology.Completed || status == ontology.Failed, called[id], "%s is %s", id, status)
 	}
+}
+
+func TestARetryOfARunKeepsItsFinishedItemsAndAsksAboutTheRest(t *testing.T) {
+	t.Parallel()
+	s := playWith(t, write(t, `steps: [{id: pay, for_each: "[0, 1, 2]", tool: db/pay, args: {n: "{{ item }}"}}]`, `
+tools: {db/pay: {result: paid, cases: [{args: {n: 1}, times: 1, error: busy}]}}
+decisions: {pay: [decision: approved]}
+tests: [{name: the second item fails, expect: {error: tool_error, calls: [{tool: db/pay, times: 2}]}}]`), func(*stage) {})
+	ctx := t.Context()
+	failed, err := s.Journal.Run(ctx, s.run)
+	require.NoError(t, err)
+	s.parts.Wake = func(context.Context, string, string) {}
+	again := executor.New(s.parts)
+	row, err := again.Retry(ctx, ontology.Home(), failed, ontology.RetryRequest{})
+	require.NoError(t, err)
+
+	report, err := again.Step(ctx, ontology.StepInput{Run: row.ID, Step: "pay"}, nil)
+	require.NoError(t, err)
+	require.Equal(t, ontology.Waiting, report.Status)
+	request, err := s.Journal.Request(ctx, report.Request.ApprovalID)
+	require.NoError(t, err)
+	assert.JSONEq(t, `[{"index": 1, "arguments": {"n": 1}}, {"index": 2, "arguments": {"n": 2}}]`, string(ontology.JSON(request.Items)))
+	_, err = again.Decide(ctx, ontology.Home(), request, ontology.Decision{Verdict: ontology.VerdictApproved}, "")
+	require.NoError(t, err)
+	_, err = again.Step(ctx, ontology.StepInput{Run: row.ID, Step: "pay"}, nil)
+	require.NoError(t, err)
+
+	outcome, err := s.Journal.Outcome(ctx, row.ID, "pay")
+	require.NoError(t, err)
+	assert.JSONEq(t, `["paid", "paid", "paid"]`, string(outcome.Output))
+	assert.Len(t, s.seen.calls, 4)
 }
