@@ -49,6 +49,8 @@ func TestParseNamesTheCauseAndTheLine(t *testing.T) {
 		"a:\n  b: 1\n  c: {{ x }} more": "f:3: not valid YAML: put quotes around",
 		"a: 1\nb: say: this\n":          `f:2: not valid YAML: put quotes around a value that holds ": "`,
 		"a: 1\nb: \"x\" == y\n":         "f:2: not valid YAML: a value that starts with a quote",
+		"```yaml\na: 1\n```":            "f:1: not valid YAML: remove the ``` lines",
+		"a:\u00a01\nb: 2":               "no-break space",
 		"a:\n\tb: 1":                    "f:2: not valid YAML: indent with spaces",
 		"a: 1\nwhen: !inputs.dry":       "f:2: YAML reads !inputs.dry as a tag",
 		"a: 1\n---\nb: 2":               "f:2: a second document",

@@ -48,12 +48,16 @@ func (y *yamlReader) syntaxError(err error, data []byte) *node {
 		line, _ = strconv.Atoi(m[1])
 		message = m[2]
 	}
+	if at := bytes.Index(data, []byte(":\u00a0")); at >= 0 && 1+bytes.Count(data[:at], []byte("\n")) <= line {
+		message += `; a ":" is followed by a no-break space (U+00A0), where YAML needs a plain one`
+	}
 	// The parser often names the line where the enclosing block starts, so look from there on.
 	lines := bytes.SplitN(data, []byte("\n"), line)
 	rest := lines[len(lines)-1]
 	for _, cause := range []struct{ message, pattern, cure string }{
 		{"did not find expected", `(?m)^ *(- +)?[\w-]+: +\{\{`, quoteHint},
 		{"found", `(?m)^ *\t`, "indent with spaces, not tabs"},
+		{"found", "(?m)^```", "remove the ``` lines of the Markdown code fence"},
 		{"mapping values", `\A.*: .*:( |\r?\n)`, `put quotes around a value that holds ": "`},
 		{"did not find expected", `(?m)^ *(- +)?[\w-]+: +("[^"\\\n]*"|'[^'\n]*') +[^\s#]`, "a value that starts with a quote must end with it: quote the whole value"},
 	} {
