@@ -23,7 +23,7 @@ func (w *Worker) startChores() {
 	w.atStop(func() error { stop(); group.Wait(); return nil })
 }
 
-// recordConfig puts the servers, their tools and the model routes in the graph.
+// recordConfig puts the servers, their tools and the model routes in the graph, and gives entries the vectors that they lack.
 func (w *Worker) recordConfig(ctx context.Context) {
 	s := w.service
 	for s.Catalog.SyncConfig(ctx, s.Config) != nil {
@@ -34,6 +34,9 @@ func (w *Worker) recordConfig(ctx context.Context) {
 		}
 	}
 	_, _ = s.Tools(ctx, ontology.Home()) // it logs what it cannot record
+	if err := s.Catalog.Reindex(ctx); err != nil && ctx.Err() == nil {
+		s.Log.Warn("some entries have no vector, and are found by text alone until the next start", "code", ontology.CodeOf(err))
+	}
 }
 
 // scheduleJanitor lets the worker's first run go first, and tries until Temporal has the schedule.

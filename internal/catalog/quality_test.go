@@ -69,7 +69,7 @@ func goals(t *testing.T, set string) []goal {
 // TestSearchQuality logs its figures; its floors only guard against a decline.
 func TestSearchQuality(t *testing.T) {
 	c := corpusCatalog(t)
-	for set, floor := range map[string][2]int{"tuning": {0, 0}, "held-out": {0, 0}} {
+	for set, floor := range map[string][2]int{"tuning": {24, 31}, "held-out": {24, 28}} {
 		t.Run(set, func(t *testing.T) {
 			first, three := 0, 0
 			all := goals(t, set)

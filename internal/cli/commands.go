@@ -26,6 +26,7 @@ func (a *app) groups() []group {
 			a.searchCommand(),
 			a.exportCommand(),
 			a.removeCommand(),
+			a.validateSkillsCommand(),
 		}},
 		{"Run", []*cobra.Command{
 			a.runCommand(),

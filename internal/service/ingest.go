@@ -32,17 +32,21 @@ func (s *Service) Ingest(ctx context.Context, p ontology.Principal, files []cata
 	if err != nil {
 		return report, err
 	}
+	unknown := &unknownTargets{Service: s, who: p}
 	for at, i := range sources {
 		outcome := &outcomes[i]
 		if outcome.Stored = stored[at]; outcome.Status == catalog.Refused {
 			outcome.Faults = append(outcome.Faults, ontology.Fault{File: outcome.File, Message: outcome.Conflict})
-		} else if !files[i].IsSkill() { // most targets in a SKILL.md are roles, which need not be stored
-			warnings, err := s.unstoredReferences(ctx, outcome.File, read[i])
-			if err != nil {
-				return report, err
-			}
-			outcome.Faults = append(outcome.Faults, warnings...)
+			continue
 		}
+		warnings, err := s.unstoredReferences(ctx, outcome.File, read[i])
+		if err == nil && read[i].Source != nil {
+			warnings, err = unknown.of(ctx, outcome.File, read[i].Workflow)
+		}
+		if err != nil {
+			return report, err
+		}
+		outcome.Faults = append(outcome.Faults, warnings...)
 	}
 	report.Add(outcomes...)
 	return report, nil
