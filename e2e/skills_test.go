@@ -36,7 +36,7 @@ Find the tides. {{ inputs.nothing }}
 ### Step 2: navigator
 Plot the course.`)
 	h.write("skills/refit/SKILL.md", "---\nname: refit\ndescription: Refit a hull.\nskill_type: workflow\n---\n### Step 1: haul [mcp_tool: crane]\nLift it.")
-	h.write("skills/broken/SKILL.md", "---\nname: [unclosed\n---\nText.")
+	h.write("skills/broken/SKILL.md", "---\nname: broken\n---\n")
 	return filepath.Join(h.work, "skills")
 }
 
