@@ -59,6 +59,8 @@ func TestRESTRefusesByName(t *testing.T) {
 		{"GET /api/runs/" + string(o.NewRunID()) + "/events", ``, 404, "run"},
 		{"GET /api/runs?workflow=%00", ``, 400, "NUL"},
 		{"GET /api/approvals/%ff", ``, 400, "UTF-8"},
+		{"POST /api/tokens", `{"name": "odd", "scopes": ["read"], "tenant": "a\u0000"}`, 400, "control character"},
+		{"POST /api/tokens", `{"name": "odd", "scopes": ["read"], "groups": ["group:finance"]}`, 400, "write it bare"},
 		{"DELETE /api/runs", ``, 405, "GET or POST"},
 		{"GET /api/nothing", ``, 404, "/openapi.json"},
 		{"POST /api/graph/orchestrate", `{"task": "Hi", "cred_ref": "vault:a"}`, 400, "cred_ref"},

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode"
 
 	"github.com/tidemark-run/tidemark/ontology"
 )
@@ -67,6 +68,14 @@ func (r TokenRequest) check() error {
 	for _, scope := range r.Scopes {
 		if !slices.Contains(allScopes, scope) {
 			return ontology.Failf(ontology.CodeInvalid, "unknown scope %q: use run, approve, read or admin", scope)
+		}
+	}
+	if strings.ContainsFunc(r.Tenant+strings.Join(r.Groups, ""), unicode.IsControl) {
+		return ontology.Failf(ontology.CodeInvalid, "a tenant or a group may hold no control character")
+	}
+	for _, group := range r.Groups {
+		if group == "" || strings.HasPrefix(group, "group:") {
+			return ontology.Failf(ontology.CodeInvalid, "%q is not a group's name: write it bare, as in finance", group)
 		}
 	}
 	return nil
