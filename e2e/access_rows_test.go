@@ -58,8 +58,9 @@ var accessRows = []accessRow{
 	{route: "POST /api/hooks/{name}", id: "acl-hook", body: `{"n": 1}`, scopes: running, granted: true},
 	{route: "GET /api/notify", scopes: administering},
 
-	{route: "GET /{$}", run: o.Waiting, scopes: runningOrReading, lists: "$RUN"},
-	{route: "GET /runs/{id}", run: o.Waiting, scopes: runningOrReading},
+	// These two pages lead a caller who may only approve to their inbox.
+	{route: "GET /{$}", run: o.Waiting, scopes: anyScope, lists: "$RUN"},
+	{route: "GET /runs/{id}", run: o.Waiting, scopes: anyScope},
 	{route: "POST /runs/{id}/cancel", run: o.Waiting, scopes: running},
 	{route: "POST /runs/{id}/steer", body: "text=hurry", run: o.Waiting, scopes: running},
 	{route: "POST /runs/{id}/retry", run: o.Cancelled, scopes: running},
