@@ -21,7 +21,7 @@ function patch(shown, fresh) {
 
 /** Pairs children by id or else, in order, by tag. A node with an id never turns into another. */
 function patchChildren(shown, fresh) {
-  const kind = (node) => (node.id ? "#" + node.id : node.nodeName);
+  const kind = (node) => (node.id ? `#${node.id}` : node.nodeName);
   const spare = Map.groupBy(shown.childNodes, kind);
   const pairs = [...fresh.childNodes].map((node) => [spare.get(kind(node))?.shift(), node]);
   for (const node of [...spare.values()].flat()) retire(node);
