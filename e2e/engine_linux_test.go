@@ -91,11 +91,16 @@ func BenchmarkEngineStart(b *testing.B) {
 				b.StartTimer()
 				h.ok("runs")
 			}
-			status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", h.engine().PID))
-			require.NoError(b, err)
-			kilobytes, err := strconv.ParseFloat(string(regexp.MustCompile(`VmRSS:\s*(\d+)`).FindSubmatch(status)[1]), 64)
-			require.NoError(b, err)
-			b.ReportMetric(kilobytes/1000, "MB-resident")
+			b.ReportMetric(memoryMB(b, h.engine().PID, "VmRSS"), "MB-resident")
 		})
 	}
+}
+
+// memoryMB reads one of a process's memory figures.
+func memoryMB(b *testing.B, pid int, field string) float64 {
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+	require.NoError(b, err)
+	kilobytes, err := strconv.ParseFloat(string(regexp.MustCompile(field+`:\s*(\d+)`).FindSubmatch(status)[1]), 64)
+	require.NoError(b, err)
+	return kilobytes / 1000
 }

@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -26,8 +25,6 @@ const (
 	defaultCatchUp = 5 * time.Minute
 	minCatchUp     = 10 * time.Second // Temporal's
 )
-
-var scheduleName = regexp.MustCompile(`^[\pL\pN_][\pL\pN_.-]{0,127}$`)
 
 // AddSchedule runs a workflow at set times with p's rights, which each tick checks anew.
 // The request stays in the journal; Temporal gets the schedule's name.
@@ -83,7 +80,7 @@ func (s *Service) checkTick(ctx context.Context, scheduled *ontology.ScheduledRu
 }
 
 func (s *Service) scheduleOptions(name string, scheduled *ontology.ScheduledRun, catchUp time.Duration) (options client.ScheduleOptions, err error) {
-	if !scheduleName.MatchString(name) {
+	if ontology.CheckName(name) != nil {
 		return options, ontology.Failf(ontology.CodeInvalid, "a schedule's name is 1 to 128 letters, digits, dots, hyphens and underscores")
 	}
 	if catchUp = cmp.Or(catchUp, defaultCatchUp); catchUp < minCatchUp {
@@ -201,7 +198,7 @@ func (s *Service) checkSchedule(ctx context.Context, p ontology.Principal, name 
 	}
 	var scheduled ontology.ScheduledRun
 	missing := ontology.Failf(ontology.CodeNotFound, "no schedule is named %q", name)
-	if !scheduleName.MatchString(name) {
+	if ontology.CheckName(name) != nil {
 		return missing
 	}
 	switch found, err := s.Journal.Item(ctx, ontology.ScheduleItem, name, &scheduled); {
