@@ -130,6 +130,7 @@ func rotatesKeys(f *fixture) {
 	f.ErrorContains(f.reopen(newer), "another deployment key")
 
 	f.NoError(f.reopen(newer, f.secret))
+	f.NoError(f.j.Reseal(ctx))
 	f.NoError(f.j.Content(ctx, run, new(string)))
 	f.Equal(run, must(f.j.Claimed(ctx, claim)).ID)
 	f.ErrorContains(f.reopen(newer), "still holds content")
