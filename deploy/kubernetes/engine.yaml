@@ -14,6 +14,8 @@ spec:
       containers:
         - name: tidemark
           args: [serve]
+          # The listener closes at SIGTERM, so the Service must drop the pod first. Needs Kubernetes 1.30.
+          lifecycle: {preStop: {sleep: {seconds: 5}}}
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget
