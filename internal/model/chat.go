@@ -15,6 +15,8 @@ import (
 const (
 	// maxDrafts bounds how often one request is changed to suit a server.
 	maxDrafts = 12
+	// maxSilences bounds how often the wait for a first token is doubled.
+	maxSilences = 3
 	// After its finish reason a stream gets usageGrace to send usage; after its
 	// end, drainGrace to free the connection for reuse.
 	usageGrace = 2 * time.Second
@@ -169,7 +171,8 @@ func (r *route) overflow(d *draft, c *Conversation, cause *Error) *Error {
 func (r *route) exchange(ctx context.Context, q *Request, d *draft) (Reply, *Error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	stall := time.AfterFunc(r.stall, cancel)
+	firstToken := r.stall << q.Conversation.silences
+	stall := time.AfterFunc(firstToken, cancel)
 	defer stall.Stop()
 
 	a := answer{calls: callSet{offered: q.Conversation.offers}}
@@ -185,7 +188,12 @@ func (r *route) exchange(ctx context.Context, q *Request, d *draft) (Reply, *Err
 		})
 	}
 	if err != nil && ctx.Err() != nil {
-		return Reply{}, r.silent()
+		if a.size > 0 {
+			return Reply{}, r.silent(r.stall)
+		}
+		// The server may still have been reading a long prompt, and would never get through it in the same time.
+		q.Conversation.silences = min(q.Conversation.silences+1, maxSilences)
+		return Reply{}, r.silent(firstToken)
 	}
 	if err != nil {
 		return Reply{}, r.explain(err)
@@ -211,6 +219,6 @@ func (r *route) exchange(ctx context.Context, q *Request, d *draft) (Reply, *Err
 	return a.reply(d, q.Conversation), nil
 }
 
-func (r *route) silent() *Error {
-	return r.failf(o.CodeModelUnavailable, "the server sent nothing for %s (raise the route's stall_timeout if it is only slow)", r.stall)
+func (r *route) silent(waited time.Duration) *Error {
+	return r.failf(o.CodeModelUnavailable, "the server sent nothing for %s (raise the route's stall_timeout if it is only slow)", waited)
 }

@@ -24,6 +24,8 @@ type Conversation struct {
 
 	density float64 // tokens per byte of request, as last measured
 	ceiling int     // a guessed window, after an overflow that named none
+
+	silences int // requests that got no first token in time
 }
 
 // style is what differs between routes in the encoding of messages.

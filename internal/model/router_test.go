@@ -101,6 +101,16 @@ func hanging(t *testing.T, body string) config.Route {
 	}).route()
 }
 
+func TestASlowServerGetsLongerForItsFirstToken(t *testing.T) {
+	route := hanging(t, "")
+	route.StallTimeout = o.Duration(5 * time.Millisecond)
+	r, q := router(t, route), asking("x", nil)
+	for _, waited := range []string{"5ms", "10ms", "20ms", "40ms", "40ms"} {
+		_, err := r.Chat(t.Context(), q)
+		require.ErrorContains(t, err, "sent nothing for "+waited)
+	}
+}
+
 func TestStreamsThatNeverEnd(t *testing.T) {
 	half := deltas(`{"content":"half"}`)
 	route := hanging(t, half)
