@@ -213,7 +213,7 @@ func TestOIDCBearerTokens(t *testing.T) {
 		})
 	}))
 	require.NoError(t, idp.Start(listener, nil))
-	defer idp.Shutdown()
+	defer func() { _ = idp.Shutdown() }()
 	a := engine(t, config.Config{OIDC: config.OIDC{Issuer: idp.Issuer(), Audience: "tidemark", GroupsClaim: "realm.roles", Admins: []string{"group:root"}}}, memory{})
 	claiming := func(changes jwt.MapClaims) *http.Request {
 		all := jwt.MapClaims{"iss": idp.Issuer(), "aud": "tidemark", "sub": "u1", "exp": time.Now().Add(time.Hour).Unix()}
@@ -250,7 +250,7 @@ func TestOIDCBearerTokens(t *testing.T) {
 func TestOIDCLoginBeginsOnOneEngineAndEndsOnAnother(t *testing.T) {
 	idp, err := mockoidc.Run()
 	require.NoError(t, err)
-	defer idp.Shutdown()
+	defer func() { _ = idp.Shutdown() }()
 	idp.QueueUser(&mockoidc.MockUser{Subject: "u2", Groups: []string{"finance"}})
 	cfg := config.Config{OIDC: config.OIDC{Issuer: idp.Issuer(), ClientID: idp.ClientID, ClientSecret: idp.ClientSecret}}
 	first, second := engine(t, cfg, memory{}), engine(t, cfg, memory{})
