@@ -67,6 +67,19 @@ func TestRetryInheritsAnUnknownOutcomeAndItsKey(t *testing.T) {
 	require.JSONEq(t, string(calls[0].Meta), string(calls[1].Meta))
 }
 
+func TestWhyAdvisesNothingThatNeedsErasedContent(t *testing.T) {
+	n := newStage(t).node("")
+	run := n.admit("{id: only, tool: rig/broken}")
+	n.step(run, "only", o.Failed)
+	n.close(run, "")
+	require.NoError(t, n.Forget(t.Context(), o.Home(), run))
+	why, err := n.Why(t.Context(), o.Home(), run)
+	require.NoError(t, err)
+	require.Equal(t, []any{"only", "rig/broken", o.CodeToolError}, []any{why.Step, why.Tool, why.Code})
+	require.Len(t, why.Next, 1)
+	require.Contains(t, why.Next[0], "start a new run")
+}
+
 func TestRetryInheritsNoApproval(t *testing.T) {
 	for kind, step := range map[string]string{"a call": paying("", charging("a")), "a batch": chargeEach} {
 		t.Run(kind, func(t *testing.T) {

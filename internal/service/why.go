@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/tidemark-run/tidemark/internal/journal"
 	o "github.com/tidemark-run/tidemark/ontology"
 )
 
@@ -49,7 +50,7 @@ func (s *Service) Why(ctx context.Context, p o.Principal, id o.RunID) (d o.Diagn
 	switch {
 	case envelope.Error != nil:
 		calls, err := s.Journal.Calls(ctx, id, o.StepOf(envelope.Error.Step))
-		explainEnd(&d, envelope.Error, calls, row.Successor)
+		explainEnd(&d, envelope.Error, calls, row)
 		return d, err
 	case envelope.ApprovalRequest != nil:
 		explainRequest(&d, envelope.ApprovalRequest)
@@ -59,10 +60,12 @@ func (s *Service) Why(ctx context.Context, p o.Principal, id o.RunID) (d o.Diagn
 	return d, nil
 }
 
-func explainEnd(d *o.Diagnosis, failure *o.Failure, calls []o.CallRecord, successor o.RunID) {
+func explainEnd(d *o.Diagnosis, failure *o.Failure, calls []o.CallRecord, row *journal.Run) {
 	d.Step, d.Code, d.Summary = failure.Step, failure.Code, fmt.Sprintf("The run ended as %s: %s", d.Status, failure.Message)
 	if failure.Step != "" {
 		d.Summary = fmt.Sprintf("Step %s failed with %s: %s", failure.Step, failure.Code, failure.Message)
+	}
+	if failure.Step != "" && row.Erased == journal.ErasedNothing {
 		d.Next = append(d.Next, fmt.Sprintf("Read the conversation: tidemark transcript %s %s", d.RunID, o.StepOf(failure.Step)))
 	}
 	for _, call := range slices.Backward(calls) {
@@ -73,9 +76,12 @@ func explainEnd(d *o.Diagnosis, failure *o.Failure, calls []o.CallRecord, succes
 		}
 	}
 	d.Next = appendRemedy(d.Next, failure.Code)
-	if successor != "" {
-		d.Next = append(d.Next, "It has been retried: tidemark status "+string(successor))
-	} else {
+	switch {
+	case row.Successor != "":
+		d.Next = append(d.Next, "It has been retried: tidemark status "+string(row.Successor))
+	case row.Erased == journal.ErasedContent:
+		d.Next = append(d.Next, "Its content has been erased, so it cannot be retried: start a new run.")
+	default:
 		d.Next = append(d.Next, "Go on from the finished work: tidemark retry "+string(d.RunID))
 	}
 }
