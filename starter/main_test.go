@@ -29,12 +29,12 @@ func TestMain(m *testing.M) {
 	server := must(embedded.Start(ctx, embedded.Options{
 		Path: filepath.Join(dir, "temporal.db"), Namespace: config.DefaultNamespace, Token: "token", Retention: time.Hour, Log: quiet,
 	}))
-	defer server.Stop()
+	defer func() { must(server, server.Stop()) }()
 	w := must(worker.Open(ctx, worker.Options{Config: must(config.Parse("config.yaml", nil)), DataDir: dir, Log: quiet}))
 	temporalClient = must(server.Dial(ctx, must(w.ClientOptions())))
 	defer temporalClient.Close()
 	must(w, w.Start(ctx, temporalClient))
-	defer w.Stop()
+	defer func() { must(w, w.Stop()) }()
 	must(w.Service().Ingest(ctx, ontology.Home(), []catalog.File{{Path: "signoff.yaml", Content: string(must(os.ReadFile("../examples/clients/signoff.yaml")))}}))
 	m.Run()
 }
