@@ -23,7 +23,7 @@ func playComposer(q *rig.Request) (rig.Turn, error) {
 		}
 		return rig.Turn{Text: "worked"}, nil
 	}
-	const good = `{"id": "a", "task": "Bill.", "skill": "billing"}, {"id": "b", "task": "Report.", "depends_on": ["a"]}`
+	const good = `{"id": "a", "task": "Bill.", "skill": "billing", "depends_on": ["start"]}, {"id": "b", "task": "Report.", "depends_on": ["a"]}`
 	drafts := map[string][]string{
 		"bill":    {good},
 		"stumble": {`{"id": "a", "task": "Bill.", "depends_on": ["nothing"]}`, `{"id": "a", "task": "Bill.", "tools": ["rig/invoice"]}`, good},
@@ -52,7 +52,7 @@ acl: [{who: "token:clerk", run: billing, tools: rig/lookup}]`, rig.Options{Bodie
 	t.Run("a draft is repaired until it can run, and nothing runs", func(t *testing.T) {
 		h := h.in(t)
 		shown := h.expect(0, "compose", "stumble through a customer's bill", "--name", "drafted")
-		assert.Contains(t, shown.stderr, "flowchart")
+		assert.Regexp(t, `(?s)flowchart.*dropped the dependency "start"`, shown.stderr)
 		assert.Regexp(t, `(?s)skills?.*- billing: Bill a customer. It brings the tools rig/lookup.*nothing.*no tool \\"invoice`, string(h.rig.Log().Model[2].Body))
 		assert.Equal(t, rig.Counts{Model: 3, ByTool: map[string]int{}}, h.rig.Counts())
 		assert.Equal(t, "[]\n", h.ok("runs", "--json"))

@@ -99,7 +99,7 @@ func TestGoalsRunInTheirModes(t *testing.T) {
 	})
 	t.Run("the guard stops a run", func(t *testing.T) {
 		envelope, calls := ask(t, "wicked", inGraphMode...)
-		assert.Equal(t, &ontology.Failure{Code: ontology.CodeForbidden, Message: "the model objects: as screened", Step: "guard"}, envelope.Error)
+		assert.Equal(t, &ontology.Failure{Code: ontology.CodeObjection, Message: "the model objects: as screened", Step: "guard"}, envelope.Error)
 		assert.Equal(t, 1, calls)
 	})
 	t.Run("graph mode keeps the policy, and survives a crash", func(t *testing.T) {
@@ -153,8 +153,8 @@ func TestGoalsRunInTheirModes(t *testing.T) {
 func TestGraphModeGoesOnWithoutAdvice(t *testing.T) {
 	t.Parallel()
 	h := shared(t)
-	h.ok("ingest", h.write("billing/SKILL.md", billingSkill))
-	envelope := h.envelope("ask", lookingUp("unadvised", 1, 0, "not JSON"), "--skill", "billing", "--server", "rig", "--allow", "lookup", "--mode", "pydantic_graph")
+	h.ok("ingest", h.write("unadvised/SKILL.md", "---\nname: unadvised\ndescription: Unadvised.\n---\nBe exact.\n"))
+	envelope := h.envelope("ask", lookingUp("unadvised", 1, 0, "not JSON"), "--skill", "unadvised", "--server", "rig", "--allow", "lookup", "--mode", "pydantic_graph")
 	assert.Equal(t, []any{ontology.Completed, "not JSON", 1}, []any{envelope.Status, envelope.Output, envelope.Provenance.ToolCallCount})
 	assert.Equal(t, []any{ontology.Skipped, ontology.CodeOutputInvalid}, []any{envelope.Steps[3].Status, envelope.Steps[3].Error})
 	assert.Len(t, h.calls("lookup", "unadvised"), 1)

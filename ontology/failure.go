@@ -48,6 +48,7 @@ const (
 	CodeBadArguments      Code = "invalid_arguments"
 	CodeOutOfScope        Code = "out_of_scope"
 	CodeForbidden         Code = "forbidden"
+	CodeObjection         Code = "model_objection"
 	CodeRejected          Code = "rejected"
 	CodeExpired           Code = "expired"
 	CodeUnknownOutcome    Code = "unknown_outcome"

@@ -93,8 +93,8 @@ func (s *site) heeded(outcome *journal.Outcome, err error) (*journal.Outcome, er
 		OK     bool   `json:"ok"`
 		Reason string `json:"reason"`
 	}
-	if node.Objection != "" && json.Unmarshal(outcome.Output, &verdict) == nil && !verdict.OK {
-		return nil, ontology.Failf(node.Objection, "the model objects: %s", verdict.Reason)
+	if node.Veto && json.Unmarshal(outcome.Output, &verdict) == nil && !verdict.OK {
+		return nil, ontology.Failf(ontology.CodeObjection, "the model objects: %s", verdict.Reason)
 	}
 	return outcome, nil
 }

@@ -89,6 +89,21 @@ func TestRefusedFieldsAreLeftOut(t *testing.T) {
 	require.Len(t, f.seen(), 5, "the route remembers")
 }
 
+func TestARefusedTemperatureIsLeftOutUnlessTheRouteSetsIt(t *testing.T) {
+	f := picky(t, func(body gjson.Result) string {
+		if body.Get("temperature").Exists() {
+			return "Unsupported value: 'temperature'"
+		}
+		return ""
+	})
+	route, q := f.route(), asking("x", nil)
+	q.Extra = map[string]json.RawMessage{"temperature": []byte("0.2")}
+	mustChat(t, router(t, route), q)
+	route.ExtraBody = q.Extra
+	_, err := router(t, route).Chat(t.Context(), q)
+	assert.ErrorContains(t, err, "temperature")
+}
+
 func TestTemplateThatWantsAlternatingRoles(t *testing.T) {
 	for _, says := range []string{"Conversation roles must alternate user/assistant/user/assistant/...", "System role not supported"} {
 		f := picky(t, func(body gjson.Result) string {

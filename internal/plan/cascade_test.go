@@ -17,6 +17,7 @@ import (
 	"github.com/tidemark-run/tidemark/internal/graph"
 	"github.com/tidemark-run/tidemark/internal/graph/sqlite"
 	"github.com/tidemark-run/tidemark/internal/policy"
+	"github.com/tidemark-run/tidemark/internal/tools"
 	"github.com/tidemark-run/tidemark/ontology"
 )
 
@@ -85,6 +86,8 @@ func TestTheCascadeChoosesShapeAndMode(t *testing.T) {
 		{"fix the spelling and then the grammar", `{}`, "pydantic_graph full heuristic 0.9 proofread [] 1", checked},
 		{"please refund the purchase of this customer for me", `{}`, "single_server_agent full designate 0.8 refunds [shop/lookup] 1", "agent"},
 		{"charge order 7", `{}`, "service_registry full lexical 0.85 shop/charge [shop/charge] 2", "agent"},
+		{"charge order 7 and then thank them", `{}`, "single_server_agent full heuristic 0.9 agent-utilities-expert [shop/charge] 2", "agent"},
+		{"charge order 7", `{"read_only": true}`, "direct_completion lean heuristic 0.9 agent-utilities-expert [] 2", "agent"},
 		{"hello", `{"allowed_tools": "desk/echo, shop/echo"}`, "single_server_agent full heuristic 0.9 agent-utilities-expert [desk/echo shop/echo] 0", "agent"},
 		{"a river and then a hill", `{"skill_name": "proofread"}`, "direct_completion lean caller 1 proofread [] 0", "agent"},
 		{"go", `{"agent_name": "desk/note"}`, "service_registry full caller 1 desk/note [desk/note] 0", "agent"},
@@ -177,6 +180,13 @@ func TestAFailedSearchFallsBackAndIsNotRemembered(t *testing.T) {
 	assert.Equal(t, []any{GeneralAgent, "full", "heuristic", 0.6}, []any{plan.Resolution.Name, plan.Shape.Shape, plan.Shape.Origin, plan.Shape.Confidence})
 	p.Learn(plan, ontology.Completed, "", time.Second)
 	assert.Zero(t, p.recipes.Len())
+}
+
+func TestAToolThatIsNoLongerLiveIsNotChosen(t *testing.T) {
+	p, _ := cascadePlanner(t)
+	require.NoError(t, p.catalog.SyncTools(t.Context(), "desk", []*tools.Tool{{Server: "desk", Name: "shred", Description: "Shred old papers."}}))
+	plan := mustAsk(t, p, "shred the old papers", `{}`)
+	assert.Equal(t, []any{GeneralAgent, ontology.ModeDirect}, []any{plan.Resolution.Name, plan.Mode})
 }
 
 func TestThrottleBoundsWhatCanRunAtOnce(t *testing.T) {

@@ -75,7 +75,7 @@ func (p *Planner) Compose(ctx context.Context, models *model.Router, who ontolog
 		return nil, err
 	}
 	request := model.Request{
-		Route: c.Route, Conversation: model.NewConversation(composeInstructions+stock.describe(), nil),
+		Route: c.Route, Conversation: model.NewConversation(composeInstructions+stock.describe()+composeExample, nil),
 		Format: stock.schema(c.MaxSteps), Priority: c.Priority, Timeout: draftTimeout,
 	}
 	draft, told := &Draft{}, "Goal: "+c.Goal
@@ -94,7 +94,8 @@ func (p *Planner) Compose(ctx context.Context, models *model.Router, who ontolog
 			return draft, err
 		}
 		if draft.Drafts == maxDrafts {
-			return nil, ontology.Failf(ontology.CodeOutputInvalid, "the model wrote no usable definition in %d drafts. The last one:\n%v", maxDrafts, err)
+			last, _ := ontology.Clip(reply.Content, ontology.MaxEnvelopeError)
+			return nil, ontology.Failf(ontology.CodeOutputInvalid, "the model wrote no usable definition in %d drafts:\n%v\nIts last draft:\n%s", maxDrafts, err, last)
 		}
 		request.Conversation.Append(model.Message{Role: model.RoleAssistant, Content: cmp.Or(reply.Content, "(no usable reply)")})
 		told = fmt.Sprintf("That cannot run:\n%v\nFix it, and answer with the whole workflow.", err)
@@ -129,7 +130,8 @@ func (c *composer) accept(reply model.Reply, draft *Draft) (err error) {
 	if err != nil {
 		return err
 	}
-	faults := append(Validate(def, c.cfg), c.overreach(def)...)
+	mended := mend(def)
+	faults := slices.Concat(mended, Validate(def, c.cfg), c.overreach(def))
 	if err := ontology.Refusal(ontology.CodeInvalidDefinition, faults); err != nil {
 		return err
 	}
@@ -160,6 +162,23 @@ func (c *composer) read(reply string) (*ontology.Definition, error) {
 		def.Inputs = c.Inputs
 	}
 	return def, nil
+}
+
+// mend drops the first step's dependencies on steps that do not exist, and warns of
+// each. Small models fill that list whatever they are told, and nothing comes before the step.
+func mend(def *ontology.Definition) (warnings []ontology.Fault) {
+	if len(def.Steps) < 2 {
+		return nil
+	}
+	first := &def.Steps[0]
+	first.DependsOn = slices.DeleteFunc(first.DependsOn, func(id string) bool {
+		unknown := !slices.ContainsFunc(def.Steps[1:], func(step ontology.Step) bool { return step.ID == id })
+		if unknown {
+			warnings = append(warnings, ontology.Fault{Warning: true, Message: fmt.Sprintf("step %q: dropped the dependency %q, which is no other step", first.ID, id)})
+		}
+		return unknown
+	})
+	return warnings
 }
 
 // overreach finds what the compiler allows a person to write, but the brief does not allow the model.

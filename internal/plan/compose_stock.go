@@ -23,13 +23,15 @@ const composeInstructions = `You design a workflow that meets a goal. You do not
 A workflow is a few steps. An AI agent does each step. It sees only its own task and the outputs of the steps in its depends_on, and it can call only the tools in its tools.
 Use as few steps as the goal needs. Give a step only the tools that it needs. Steps that do not depend on each other run at once. The last step gives the result.
 Use no name that is not listed below.
-
-Answer with only JSON, in this form:
-{"name": "short-name", "description": "What the workflow does.", "steps": [
- {"id": "first", "task": "A whole instruction.", "tools": ["server/tool"], "depends_on": []},
- {"id": "second", "task": "A whole instruction.", "tools": [], "depends_on": ["first"]}]}
-
 Only where the goal asks for a person's approval, add a step with "kind": "gate" and no tools, whose task is the question, and let later steps depend on it.`
+
+// composeExample comes last, where a small model heeds it most.
+const composeExample = `
+
+Answer with only JSON. With other tools, and the goal "Mail the forecast to Ann", the answer is:
+{"name": "weather-mail", "description": "Mail the forecast to Ann.", "steps": [` +
+	`{"id": "fetch", "depends_on": [], "task": "Get the forecast for today.", "tools": ["weather/forecast"]}, ` +
+	`{"id": "send", "depends_on": ["fetch"], "task": "Mail the forecast to Ann.", "tools": ["mail/send"]}]}`
 
 // stock is what a draft may be made of: for each key of a step, the names that it may hold.
 type stock map[string][]stocked
@@ -130,7 +132,8 @@ func (s stock) describe() string {
 }
 
 // schema lets a server that constrains its answers write only names in stock. It is
-// text, since such a server writes keys in the schema's order.
+// text, since such a server writes keys in the schema's order. Where depends_on is
+// optional, small models leave it out, and steps that need each other run at once.
 func (s stock) schema(maxSteps int) json.RawMessage {
 	const id = `{"type":"string","pattern":"^[a-z][a-z0-9_-]{0,40}$"}`
 	enum := func(key string) json.RawMessage {
@@ -144,8 +147,8 @@ func (s stock) schema(maxSteps int) json.RawMessage {
 	if len(s["tools"]) > 0 {
 		tools = fmt.Sprintf(`{"type":"array","maxItems":%d,"items":%s}`, len(s["tools"]), enum("tools"))
 	}
-	step := fmt.Sprintf(`"id":%s,"task":{"type":"string"},"tools":%s,"depends_on":{"type":"array","maxItems":%d,"items":%[1]s},"kind":{"type":"string","enum":["gate"]}`,
-		id, tools, maxSteps)
+	step := fmt.Sprintf(`"id":%s,"depends_on":{"type":"array","maxItems":%d,"items":%[1]s},"task":{"type":"string"},"tools":%[3]s,"kind":{"type":"string","enum":["gate"]}`,
+		id, maxSteps, tools)
 	for _, key := range []string{"skill", "agent", "model"} {
 		if len(s[key]) > 0 {
 			step += fmt.Sprintf(`,%q:%s`, key, enum(key))
@@ -153,5 +156,5 @@ func (s stock) schema(maxSteps int) json.RawMessage {
 	}
 	return fmt.Appendf(nil, `{"type":"object","required":["name","description","steps"],"additionalProperties":false,"properties":{`+
 		`"name":%s,"description":{"type":"string"},"steps":{"type":"array","minItems":1,"maxItems":%d,"items":`+
-		`{"type":"object","required":["id","task","tools","depends_on"],"additionalProperties":false,"properties":{%s}}}}}`, id, maxSteps, step)
+		`{"type":"object","required":["id","depends_on","task","tools"],"additionalProperties":false,"properties":{%s}}}}}`, id, maxSteps, step)
 }

@@ -53,10 +53,9 @@ func (g *gateway) discover(recipe Recipe) (*Plan, error) {
 		recipe.Target.Why = "the goal is small talk"
 	}
 	if profile.RunDiscovery {
-		found := g.searchTools()
-		recipe.Tools = namesOf(found)
-		if len(found) > 0 && found[0].Match == catalog.MatchStrong && (len(found) == 1 || found[1].Match != catalog.MatchStrong) && len(g.req.Inputs) == 0 {
-			recipe.Target = resolutionOf(found, 0, passed)
+		hits = g.searchTools()
+		if recipe.Tools = namesOf(hits); g.isOneTool(hits) {
+			recipe.Target = resolutionOf(hits, 0, passed)
 		}
 	}
 	if g.unsearched {
@@ -88,7 +87,13 @@ func (g *gateway) search(kinds []catalog.Kind, permits func(catalog.Entry) bool)
 	return hits
 }
 
-// searchTools returns the permitted tools that fit the goal by more than their server's name.
+// isOneTool reports whether the goal plainly asks for the first of some tools, and for nothing that a tool alone cannot give.
+func (g *gateway) isOneTool(hits []catalog.Hit) bool {
+	strong := func(rank int) bool { return rank < len(hits) && hits[rank].Match == catalog.MatchStrong }
+	return strong(0) && !strong(1) && g.signals.strength < signalStrength && len(g.req.Inputs) == 0 && agentOnly(g.goal) == ""
+}
+
+// searchTools returns the permitted tools that fit the goal by more than their server's name, and are live.
 func (g *gateway) searchTools() []catalog.Hit {
 	if len(g.cfg.Servers) == 0 {
 		return nil
@@ -101,7 +106,10 @@ func (g *gateway) searchTools() []catalog.Hit {
 		own := slices.DeleteFunc(hit.Matched, func(word string) bool { return slices.Contains(graph.Words(server), word) })
 		return hit.Match == catalog.MatchWeak || len(own) < 2 && hit.Similarity == 0
 	})
-	return hits[:min(len(hits), maxDiscovered)]
+	return slices.DeleteFunc(hits[:min(len(hits), maxDiscovered)], func(hit catalog.Hit) bool {
+		live, err := g.fleet.Resolve(g.ctx, []string{hit.Name})
+		return err != nil || g.goal.ReadOnly && !live[0].ReadOnly
+	})
 }
 
 func namesOf(hits []catalog.Hit) (names []string) {

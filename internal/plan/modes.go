@@ -15,8 +15,8 @@ type Node struct {
 	// Advisory makes the step one model call, whose output only expressions see. If the
 	// call gives no usable answer in time, the step is skipped and the run goes on.
 	Advisory bool `json:"advisory,omitempty"`
-	// Objection, when set, is the code with which the step fails if its output's ok is false.
-	Objection ontology.Code `json:"objection,omitempty"`
+	// Veto fails the step if its output's ok is false.
+	Veto bool `json:"veto,omitempty"`
 	// Survey describes the step's tools to the model and offers none.
 	Survey bool `json:"survey,omitempty"`
 	// ReadOnly leaves the step only its read-only tools.
@@ -99,7 +99,7 @@ func (l *layout) graph(agent ontology.Step, profile *ontology.ExecutionProfile) 
 	verdict := json.RawMessage(verdictSchema)
 	if !profile.SkipUsageGuard {
 		l.then(ontology.Step{ID: "guard", Task: guardTask, Output: verdict},
-			l.adviser(profile.RouterTimeout, guardInstructions, Node{Objection: ontology.CodeForbidden}))
+			l.adviser(profile.RouterTimeout, guardInstructions, Node{Veto: true}))
 	}
 	if len(l.agent.Tools) > 0 {
 		router := l.adviser(profile.RouterTimeout, routeInstructions, Node{Survey: true})
@@ -120,7 +120,7 @@ func (l *layout) graph(agent ontology.Step, profile *ontology.ExecutionProfile) 
 		When: `steps.verify.status == "completed" && !steps.verify.output.ok`,
 	}, repairer)
 	l.then(ontology.Step{ID: "recheck", Task: verifyTask, Output: verdict, OnFailure: ontology.Continue, When: `steps.repair.status == "completed"`},
-		l.adviser(profile.VerifierTimeout, verifyInstructions, Node{Objection: ontology.CodeOutputInvalid, Evidence: []string{GoalStep, "repair"}}))
+		l.adviser(profile.VerifierTimeout, verifyInstructions, Node{Veto: true, Evidence: []string{GoalStep, "repair"}}))
 	l.def.Output = ontology.JSON(`steps.repair.status == "completed" ? steps.repair.output : steps.agent.output`)
 }
 

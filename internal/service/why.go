@@ -31,6 +31,7 @@ var remedies = map[o.Code]string{
 	o.CodeServerRefused:     "Check the MCP server with `tidemark doctor`.",
 	o.CodeBadArguments:      "Correct the step's args, and ingest the definition again.",
 	o.CodeForbidden:         "The config's policy or acl forbids the call: see `tidemark list tools`.",
+	o.CodeObjection:         "Reword the goal, or name its skill or agent with --skill or --agent, which runs it with no guard.",
 	o.CodeUnknownOutcome:    "Find out at the tool's server whether the call took effect.",
 	o.CodeCrashLoop:         "Read the worker's log for what ends the step's attempts.",
 	o.CodeJournalBehind:     "Check at the tools' servers what the run did after the backup was made: a retry cannot know.",
