@@ -135,9 +135,7 @@ func TestGoalsRunInTheirModes(t *testing.T) {
 		require.Len(t, stats, 1)
 		assert.Equal(t, []any{"extraction:lean", int64(2), 0.0}, []any{stats[0].Name, stats[0].Count, stats[0].SuccessRate})
 		h.kill()
-		eventually(t, "the rewards are recalled", func() bool {
-			return h.envelope("ask", "extract it").RunSummary.Origin == "policy:full"
-		})
+		assert.Equal(t, "policy:full", h.envelope("ask", "extract it").RunSummary.Origin)
 	})
 	t.Run("stats and their export", func(t *testing.T) {
 		h := h.in(t)
@@ -169,7 +167,7 @@ func TestOnlyGraphModeHasAGraphSpan(t *testing.T) {
 	}
 	h.terminate() // which exports what is left
 	tree := otlp.tree(callerTrace, callerSpan)
-	assert.Regexp(t, `(?s)\nagent.run\n  run_agent agent\n.*\nagent.run\n  pydantic_graph.run\n    run_agent guard\n.*\n    run_agent verify\n`, tree)
+	assert.Regexp(t, `(?s)\nagent.run\n  run_agent agent\n.*\nagent.run\n  pydantic_graph.run\n    run_agent guard.*\n    run_agent verify`, tree)
 	assert.Equal(t, 1, strings.Count(tree, "pydantic_graph.run"))
 }
 

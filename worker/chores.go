@@ -19,6 +19,7 @@ func (w *Worker) startChores() {
 	group.Go(func() { w.recordConfig(ctx) })
 	group.Go(func() { w.deliver(ctx) })
 	group.Go(func() { w.scheduleJanitor(ctx) })
+	w.recall(ctx) // before the first goal
 	group.Go(func() { w.recallRewards(ctx) })
 	w.atStop(func() error { stop(); group.Wait(); return nil })
 }
@@ -73,17 +74,26 @@ func (w *Worker) deliver(ctx context.Context) {
 	}
 }
 
-// recallEvery is how soon the planner hears of the outcomes that other workers have seen.
-const recallEvery = 30 * time.Second
+const (
+	// recallEvery is how soon the planner hears of the outcomes that other workers have seen.
+	recallEvery    = 30 * time.Second
+	recallPatience = 3 * time.Second
+)
 
 // recallRewards keeps the planner's copy of the rewards up to date.
 func (w *Worker) recallRewards(ctx context.Context) {
 	for {
-		_ = w.service.Planner.Outcomes.Recall(ctx, w.service.Recorder.Rewards) // deliver logs an outage of the graph
 		select {
 		case <-time.After(recallEvery):
+			w.recall(ctx)
 		case <-ctx.Done():
 			return
 		}
 	}
+}
+
+func (w *Worker) recall(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, recallPatience)
+	defer cancel()
+	_ = w.service.Planner.Outcomes.Recall(ctx, w.service.Recorder.Rewards) // deliver logs an outage of the graph
 }
