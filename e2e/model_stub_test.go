@@ -203,10 +203,6 @@ func (x *chatExchange) reply(finish string, deltas ...string) {
 	x.send(`data: {"choices":[{"index":0,"delta":{},"finish_reason":"` + finish + "\"}]}\n\ndata: [DONE]\n\n")
 }
 
-func (x *chatExchange) say(text string) {
-	x.reply("stop", `{"content":`+string(ontology.JSON(text))+`}`)
-}
-
 func (x *chatExchange) refuse(status int, message string) {
 	x.w.WriteHeader(status)
 	x.send(`{"error":{"message":` + string(ontology.JSON(message)) + `}}`)

@@ -21,8 +21,8 @@ import (
 func BenchmarkTurn(b *testing.B) {
 	body := deltas(piece(i0+ia, "rig__lookup", ""), piece(i0, "", `{"k"`), piece(i0, "", `:1}`)) + finish("tool_calls") + done
 	r := router(b, config.Route{Model: "m", ContextWindow: 1 << 20, BaseURL: serve(b, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		io.Copy(io.Discard, r.Body)
-		io.WriteString(w, body)
+		_, _ = io.Copy(io.Discard, r.Body)
+		_, _ = io.WriteString(w, body)
 	}))})
 	for _, turns := range []int{1, 100} {
 		b.Run(fmt.Sprint("after=", turns), func(b *testing.B) {
@@ -45,11 +45,11 @@ func BenchmarkTurn(b *testing.B) {
 // 2,000 background requests wait behind others that never end.
 func BenchmarkInteractiveBehindBackground(b *testing.B) {
 	r := router(b, config.Route{Model: "m", ContextWindow: 1 << 20, BaseURL: serve(b, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		io.Copy(io.Discard, r.Body)
+		_, _ = io.Copy(io.Discard, r.Body)
 		if r.Header.Get("x-resource-priority") != "interactive" {
 			<-r.Context().Done()
 		}
-		io.WriteString(w, saying("ok"))
+		_, _ = io.WriteString(w, saying("ok"))
 	}))})
 	ctx, cancel := context.WithCancel(b.Context())
 	var crowd sync.WaitGroup

@@ -24,7 +24,7 @@ func picky(t *testing.T, objection func(body gjson.Result) string) *fake {
 		} else if message != "" {
 			refuse(w, http.StatusBadRequest, message)
 		} else {
-			io.WriteString(w, saying("ok"))
+			_, _ = io.WriteString(w, saying("ok"))
 		}
 	})
 }
@@ -54,7 +54,7 @@ func TestFieldsAndHeaders(t *testing.T) {
 		assert.Equal(t, "t", r.Header.Get("x-team"))
 		assert.Equal(t, "api-version=1", r.URL.RawQuery)
 		assert.NotContains(t, r.Header, "Idempotency-Key")
-		io.WriteString(w, saying("ok"))
+		_, _ = io.WriteString(w, saying("ok"))
 	})
 	route := config.Route{BaseURL: f.url + "?api-version=1", Model: "m", Headers: map[string]string{"X-Team": "t"}}
 	require.NoError(t, json.Unmarshal([]byte(`{"temperature":0.2,"tool_choice":"auto","stream_options":null}`), &route.ExtraBody))
@@ -155,10 +155,10 @@ func TestSchemasAreSimplifiedAfterAGrammarError(t *testing.T) {
 func TestGrammarThatFailsOnlyInTheReply(t *testing.T) {
 	f := newFake(t, func(w http.ResponseWriter, _ *http.Request, body gjson.Result) {
 		if strings.Contains(body.Raw, "maxLength") {
-			io.WriteString(w, `data: {"error":{"code":500,"message":"Failed to parse input at pos 0: word"}}`+"\n\n")
+			_, _ = io.WriteString(w, `data: {"error":{"code":500,"message":"Failed to parse input at pos 0: word"}}`+"\n\n")
 			return
 		}
-		io.WriteString(w, saying("ok"))
+		_, _ = io.WriteString(w, saying("ok"))
 	})
 	q := asking("x", nil)
 	q.Format = []byte(`{"type":"string","maxLength":100000}`)

@@ -94,8 +94,8 @@ func TestRetryAfter(t *testing.T) {
 // hanging sends body and then keep-alives, until the client leaves.
 func hanging(t *testing.T, body string) config.Route {
 	return newFake(t, func(w http.ResponseWriter, r *http.Request, _ gjson.Result) {
-		for io.WriteString(w, body); r.Context().Err() == nil; time.Sleep(5 * time.Millisecond) {
-			io.WriteString(w, ": ping\n\n"+deltas(`{}`))
+		for _, _ = io.WriteString(w, body); r.Context().Err() == nil; time.Sleep(5 * time.Millisecond) {
+			_, _ = io.WriteString(w, ": ping\n\n"+deltas(`{}`))
 			w.(http.Flusher).Flush()
 		}
 	}).route()
@@ -245,7 +245,7 @@ func TestBadRoutes(t *testing.T) {
 func TestDiscovery(t *testing.T) {
 	documents := func(models string) string {
 		return serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			io.WriteString(w, map[string]string{
+			_, _ = io.WriteString(w, map[string]string{
 				"/v1/models": `{"data":[` + models + `]}`,
 				"/props":     `{"default_generation_settings":{"n_ctx":2048}}`,
 				"/api/ps":    `{"models":[{"name":"m:latest","context_length":4096}]}`,

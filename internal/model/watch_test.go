@@ -34,7 +34,7 @@ func TestSpansAndMetricsHoldNoContent(t *testing.T) {
 			refuse(w, 400, "MARKER")
 			return
 		}
-		io.WriteString(w, `data: {"usage":{"prompt_tokens":7,"completion_tokens":3}}`+"\n\n"+saying("MARKER"))
+		_, _ = io.WriteString(w, `data: {"usage":{"prompt_tokens":7,"completion_tokens":3}}`+"\n\n"+saying("MARKER"))
 	}).route())
 	_, err := r.Chat(t.Context(), asking("MARKER", nil))
 	require.NoError(t, err)

@@ -51,6 +51,11 @@ func TestAServerThatDiesMidCallLeavesTheOutcomeUnknown(t *testing.T) {
 		c := connect(t, settings)
 		_, err := c.try(c.tool("die"), "")
 		failed(t, err, ontology.CodeServerUnavailable, true)
+		if web := c.servers["s"].web; web != nil { // the next call must not meet a connection that is still going down
+			eventually(t, func() bool { return ledger.Count("crashed") == 1 })
+			web.close()
+			eventually(t, func() bool { _, err := c.Refresh(t.Context(), "s"); return err == nil })
+		}
 		assert.Equal(t, "{}", c.call("write", "").Text)
 		assert.Equal(t, 1, ledger.Count("die"))
 	})
@@ -185,7 +190,7 @@ func TestResolve(t *testing.T) {
 
 	for pattern, want := range map[string]string{"alpha/serch": `"search"?`, "alpah/search": `"alpha"?`, "search": "server/tool"} {
 		_, err = f.Resolve(t.Context(), []string{pattern})
-		assert.Contains(t, failed(t, err, ontology.CodeToolUnresolved, false).Message, want)
+		assert.Contains(t, failed(t, err, ontology.CodeToolUnresolved, false), want)
 	}
 	assert.Equal(t, 2, a.Count("tools/list"))
 }

@@ -149,7 +149,7 @@ func TestARefusedConnectionIsNotSent(t *testing.T) {
 	host.Stop()
 	c.servers["s"].web.close() // a connection whose loss is not yet noticed proves nothing
 	_, err := c.try(write, "")
-	assert.NotContains(t, failed(t, err, ontology.CodeServerUnavailable, false).Message, "secret")
+	assert.NotContains(t, failed(t, err, ontology.CodeServerUnavailable, false), "secret")
 }
 
 func TestAStaleTokenIsRenewedOnce(t *testing.T) {
@@ -162,13 +162,13 @@ func TestAStaleTokenIsRenewedOnce(t *testing.T) {
 
 	host.Add("revoke")
 	_, err := c.try(c.tool("write"), "")
-	assert.Contains(t, failed(t, err, ontology.CodeServerRefused, false).Message, "401")
+	assert.Contains(t, failed(t, err, ontology.CodeServerRefused, false), "401")
 	assert.Equal(t, []int{2, 5}, []int{host.Count("write"), host.Count("tools/call")})
 
 	wrong := host.Protect()
 	wrong.Auth.ClientSecret = "wrong"
 	_, err = connect(t, wrong).List(t.Context(), "s")
-	assert.Contains(t, failed(t, err, ontology.CodeServerRefused, false).Message, "client_secret")
+	assert.Contains(t, failed(t, err, ontology.CodeServerRefused, false), "client_secret")
 }
 
 func TestRedirectsStayWithinTheOrigin(t *testing.T) {
@@ -186,7 +186,7 @@ func TestRedirectsStayWithinTheOrigin(t *testing.T) {
 	connect(t, config.Server{URL: host.URL + "/near"}).call("write", "")
 	assert.Equal(t, 1, host.Count("write"))
 	_, err := connect(t, config.Server{URL: host.URL + "/far"}).List(t.Context(), "s")
-	assert.Contains(t, failed(t, err, ontology.CodeServerRefused, false).Message, "another origin")
+	assert.Contains(t, failed(t, err, ontology.CodeServerRefused, false), "another origin")
 	assert.Zero(t, other.Count("initialize"))
 }
 
@@ -197,7 +197,7 @@ func TestTLS(t *testing.T) {
 	t.Cleanup(secure.Close)
 	settings := config.Server{URL: secure.URL + "/mcp"}
 	_, err := connect(t, settings).List(t.Context(), "s")
-	assert.Contains(t, failed(t, err, ontology.CodeServerRefused, false).Message, "certificate")
+	assert.Contains(t, failed(t, err, ontology.CodeServerRefused, false), "certificate")
 	settings.TLS.CA = string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: secure.Certificate().Raw}))
 	assert.Equal(t, "{}", connect(t, settings).call("echo", "").Text)
 }
@@ -213,7 +213,7 @@ func TestProtocolVersions(t *testing.T) {
 		})
 		tools, err := connect(t, host.Settings()).List(t.Context(), "s")
 		if version == "1999-01-01" {
-			assert.Contains(t, failed(t, err, ontology.CodeServerRefused, false).Message, version)
+			assert.Contains(t, failed(t, err, ontology.CodeServerRefused, false), version)
 			continue
 		}
 		require.NoError(t, err)

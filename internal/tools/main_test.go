@@ -57,15 +57,15 @@ func (c client) call(name, args string) Result {
 	return result
 }
 
-// failed checks an error's code, and that exactly the outages are transient.
-func failed(t testing.TB, err error, code ontology.Code, sent bool) *Error {
+// failed checks an error's code, and that exactly the outages are transient. It returns the message.
+func failed(t testing.TB, err error, code ontology.Code, sent bool) string {
 	t.Helper()
 	var failure *Error
 	require.ErrorAs(t, err, &failure)
 	require.Equal(t, code, ontology.CodeOf(err), failure.Message)
 	require.Equal(t, sent, failure.Sent, "Sent, of: %s", failure.Message)
 	require.Equal(t, code == ontology.CodeServerUnavailable, failure.Transient)
-	return failure
+	return failure.Message
 }
 
 func eventually(t testing.TB, holds func() bool) {

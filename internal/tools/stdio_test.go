@@ -119,7 +119,7 @@ func TestStartFailuresSayWhyAndLogNothingOfIt(t *testing.T) {
 		f, err := NewFleet(map[string]config.Server{"s": settings}, slog.New(slog.NewTextHandler(&log, &slog.HandlerOptions{Level: slog.LevelDebug})))
 		require.NoError(t, err)
 		_, err = f.List(t.Context(), "s")
-		message := failed(t, err, ontology.CodeServerRefused, false).Message
+		message := failed(t, err, ontology.CodeServerRefused, false)
 		assert.Contains(t, message, want)
 		assert.Less(t, len(message), 3000)
 		require.NoError(t, f.Close())

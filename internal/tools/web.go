@@ -27,6 +27,7 @@ type webWire struct {
 func (w *web) dialStreamable(_ context.Context, c *session) (wire, *Error) {
 	t, err := transport.NewStreamableHTTP(w.url, transport.WithHTTPBasicClient(w.client), transport.WithHTTPLogger(quiet),
 		transport.WithHTTPMaxMessageBytes(maxMessageBytes),
+		//nolint:staticcheck // servers before 2026-07-28 announce changes only on this stream
 		transport.WithContinuousListening(), transport.WithContinuousListeningBackoff(time.Second, listingLife))
 	if err == nil {
 		t.SetRequestHandler(answer)
@@ -62,6 +63,9 @@ func (w *webWire) exchange(ctx context.Context, request transport.JSONRPCRequest
 	stateful := w.sse || w.GetSessionId() != ""
 	try := &attempt{call: ctx, life: w.session.life}
 	reply, err := w.SendRequest(try.in(ctx), request)
+	if deadline, ok := ctx.Deadline(); ok && !time.Now().Before(deadline) {
+		<-ctx.Done() // the SSE transport has a timer of its own, which may fire first
+	}
 	status := int(try.status.Load())
 	if request.Method == string(mcp.MethodToolsCall) && otherGeneration(status) {
 		w.session.toolsChanged() // another server may stand here now; listing again finds out
@@ -94,7 +98,7 @@ func (w *webWire) exchange(ctx context.Context, request transport.JSONRPCRequest
 	case w.session.life.Err() != nil:
 		failure = unavailable(name, "closed the connection before it answered")
 		failure.gone = true
-	case status != 0 && status < 300 && !try.spoke.Load():
+	case status != 0 && status < 300 && !w.sse && !try.spoke.Load():
 		failure = refused(name, "answered with neither JSON nor an event stream: check its url and type")
 	case status != 0 && status < 300:
 		failure = unavailable(name, "broke off its reply")

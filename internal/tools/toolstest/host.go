@@ -48,7 +48,10 @@ func (h *Host) Stop() {
 
 // Restart forgets every session.
 func (h *Host) Restart() {
-	s := h.Ledger.Server(func() { h.CloseClientConnections() })
+	s := h.Ledger.Server(func() {
+		h.CloseClientConnections()
+		h.Add("crashed")
+	})
 	mux := http.NewServeMux()
 	mux.Handle("/mcp", server.NewStreamableHTTPServer(s, server.WithStateful(true), server.WithStreamableHTTPLogger(slog.New(slog.DiscardHandler))))
 	mux.Handle("/", server.NewSSEServer(s))

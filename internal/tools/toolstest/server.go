@@ -6,7 +6,6 @@ import (
 	"bytes"
 	"context"
 	"encoding/base64"
-	"encoding/json"
 	"fmt"
 	"image"
 	"image/png"
@@ -106,7 +105,7 @@ func (l Ledger) Server(crash func()) *server.MCPServer {
 	}
 	text := mcp.NewToolResultText
 	echo := func(_ context.Context, r request) *mcp.CallToolResult {
-		return mcp.NewToolResultStructured(json.RawMessage(r.Params.RawArguments), string(r.Params.RawArguments))
+		return mcp.NewToolResultStructured(r.Params.RawArguments, string(r.Params.RawArguments))
 	}
 	add("echo", true, echo)
 	var writing atomic.Int32
