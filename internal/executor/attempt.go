@@ -51,7 +51,7 @@ func (e *Executor) Step(ctx context.Context, in ontology.StepInput, begun func(p
 	case written.Settled != nil:
 		return e.reportSettled(ctx, written)
 	case begun != nil:
-		begun(func() int64 { return written.Tally().Position })
+		begun(written.Synced)
 	}
 	r, err := e.load(ctx, in.Run)
 	if err != nil {

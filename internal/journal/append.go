@@ -35,11 +35,12 @@ func (a *Attempt) Append(ctx context.Context, b Batch) error {
 // Complete appends the result of a call that the attempt started. Alone of all
 // writes, it is accepted after the attempt has lost its step. It then withdraws
 // the question about the call's outcome and returns ErrStale or ErrClosed, with
-// wake set if the step was waiting.
+// wake set if the step was waiting. The result of a read does not wait for the
+// disk: a power cut in that instant only has it read again.
 func (a *Attempt) Complete(ctx context.Context, result *Entry, call *ontology.CallRecord) (wake bool, err error) {
 	b := Batch{Entries: []*Entry{result}, Call: call}
 	var lost error
-	err = a.observe(a.j.change(ctx, a.Run, func(c *change) error {
+	err = a.write(ctx, call.Write, func(c *change) error {
 		if lost = a.fence(c); lost == nil {
 			return a.apply(c, b)
 		} else if !errors.Is(lost, ErrStale) && !errors.Is(lost, ErrClosed) {
@@ -58,7 +59,7 @@ func (a *Attempt) Complete(ctx context.Context, result *Entry, call *ontology.Ca
 			wake, err = c.wake(a.Step)
 		}
 		return err
-	}))
+	})
 	if err != nil {
 		return false, err
 	}

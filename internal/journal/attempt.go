@@ -28,6 +28,7 @@ type Attempt struct {
 
 	mu       sync.Mutex
 	tally    Tally
+	synced   int64
 	places   map[string]map[Key]*Entry
 	requests map[string]*Request
 	// asked holds the ids of each place's requests.
@@ -45,9 +46,9 @@ type stepRow struct {
 // Begin starts an attempt and fences off those before it. seen is the last
 // position that the caller knows of: a journal behind it is refused.
 func (j *Journal) Begin(ctx context.Context, id ontology.RunID, step string, seen int64) (*Attempt, error) {
-	a := &Attempt{Run: id, Step: step, j: j, places: map[string]map[Key]*Entry{}, requests: map[string]*Request{}, asked: map[string][]string{}}
+	a := &Attempt{Run: id, Step: step, j: j, synced: seen, places: map[string]map[Key]*Entry{}, requests: map[string]*Request{}, asked: map[string][]string{}}
 	var resumed bool
-	tally, err := j.change(ctx, id, func(c *change) (err error) {
+	tally, err := j.changeBy(ctx, j.db.writeSoon, id, func(c *change) (err error) {
 		if c.Position < seen {
 			return Behind(id)
 		}
@@ -131,21 +132,40 @@ func (a *Attempt) fence(c *change) error {
 
 // change runs fn if the attempt still owns its step.
 func (a *Attempt) change(ctx context.Context, fn func(*change) error) error {
-	return a.observe(a.j.change(ctx, a.Run, func(c *change) error {
+	return a.write(ctx, true, func(c *change) error {
 		if err := a.fence(c); err != nil {
 			return err
 		}
 		return fn(c)
-	}))
+	})
 }
 
-func (a *Attempt) observe(tally Tally, err error) error {
+// write changes the run and notes its tally. Without sync, it does not wait for the disk.
+func (a *Attempt) write(ctx context.Context, sync bool, fn func(*change) error) error {
+	write := a.j.db.writeSoon
+	if sync {
+		write = a.j.db.write
+	}
+	tally, err := a.j.changeBy(ctx, write, a.Run, fn)
+	if err != nil {
+		return err
+	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if err == nil && tally.Position > a.tally.Position {
+	if tally.Position > a.tally.Position {
 		a.tally = tally
 	}
-	return err
+	if sync {
+		a.synced = max(a.synced, tally.Position)
+	}
+	return nil
+}
+
+// Synced is the latest position that the attempt knows to be on disk.
+func (a *Attempt) Synced() int64 {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.synced
 }
 
 // Tally is the run's, as of the attempt's latest write.

@@ -54,8 +54,12 @@ func (j *Journal) Tally(ctx context.Context, id ontology.RunID) (Tally, error) {
 // change runs fn with the run held, saves the tally that it leaves, and wakes
 // the run's watchers if its status moved.
 func (j *Journal) change(ctx context.Context, id ontology.RunID, fn func(*change) error) (Tally, error) {
+	return j.changeBy(ctx, j.db.write, id, fn)
+}
+
+func (j *Journal) changeBy(ctx context.Context, write func(context.Context, func(querier) error) error, id ontology.RunID, fn func(*change) error) (Tally, error) {
 	var before, after Tally
-	err := j.db.write(ctx, func(q querier) (err error) {
+	err := write(ctx, func(q querier) (err error) {
 		if before, err = one(q, scanTally, tallyQuery+j.db.forUpdate(), id); err != nil {
 			return noSuchRun(id, err)
 		}

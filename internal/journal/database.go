@@ -11,6 +11,9 @@ type database interface {
 	reader(ctx context.Context) querier
 	// write runs fn in a transaction that is on disk when it returns. Cancelling ctx does not stop it.
 	write(ctx context.Context, fn func(querier) error) error
+	// writeSoon is write for what may safely be done again. Its transaction outlives
+	// this process when it returns, but may reach the disk a few milliseconds later.
+	writeSoon(ctx context.Context, fn func(querier) error) error
 	// forUpdate is the clause that makes a SELECT hold its rows.
 	forUpdate() string
 	// pollEvery is how often to look for other processes' changes.

@@ -108,7 +108,7 @@ func (j *Journal) Pending(ctx context.Context, run ontology.RunID, limit int) ([
 
 // Delivered takes records out of the outbox.
 func (j *Journal) Delivered(ctx context.Context, records []ontology.Record) error {
-	return j.db.write(ctx, func(q querier) error {
+	return j.db.writeSoon(ctx, func(q querier) error {
 		for _, record := range records {
 			if _, err := q.exec(`UPDATE records SET state = 2 WHERE run_id = $1 AND position = $2 AND state = 1`, record.Run, record.Position); err != nil {
 				return err

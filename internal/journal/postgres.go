@@ -58,6 +58,11 @@ func (p postgres) forUpdate() string                  { return " FOR UPDATE" }
 func (p postgres) pollEvery() time.Duration           { return 100 * time.Millisecond }
 func (p postgres) close() error                       { return p.pool.Close() }
 
+// writeSoon waits for the disk too: workers outlive a crash of the database, and must not hold an epoch that it has lost.
+func (p postgres) writeSoon(ctx context.Context, fn func(querier) error) error {
+	return p.write(ctx, fn)
+}
+
 func (p postgres) write(ctx context.Context, fn func(querier) error) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), postgresWriteLimit)
 	defer cancel()

@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"slices"
 	"sync"
 	"time"
 )
@@ -11,6 +12,8 @@ import (
 const (
 	sqliteReaders = 4
 	maxGroup      = 128
+	// syncWithin is how long a commit of writeSoon stays unsynced if no other follows it.
+	syncWithin = 20 * time.Millisecond
 )
 
 // sqlite has one writing connection. Whoever holds it commits all the writes
@@ -24,10 +27,15 @@ type sqlite struct {
 	turn   chan struct{} // holds a token while the writer is free
 	mu     sync.Mutex
 	queued []*queuedWrite
+
+	// unsynced says that commits do not wait for the disk. Like syncer, it belongs to whoever holds the turn.
+	unsynced bool
+	syncer   *time.Timer
 }
 
 type queuedWrite struct {
 	fn   func(querier) error
+	soon bool
 	err  error
 	done chan struct{}
 }
@@ -43,6 +51,8 @@ func newSQLite(ctx context.Context, pool *sql.DB) (database, error) {
 		pool: pool, conn: conn, turn: make(chan struct{}, 1),
 		readers: &prepared{prepare: pool.PrepareContext}, writer: &prepared{prepare: conn.PrepareContext},
 	}
+	s.syncer = time.AfterFunc(time.Hour, s.sync)
+	s.syncer.Stop()
 	s.turn <- struct{}{}
 	return s, nil
 }
@@ -54,7 +64,23 @@ func (s *sqlite) forUpdate() string              { return "" }
 func (s *sqlite) pollEvery() time.Duration { return 5 * time.Second }
 
 func (s *sqlite) write(_ context.Context, fn func(querier) error) error {
-	w := &queuedWrite{fn: fn, done: make(chan struct{})}
+	return s.enqueue(&queuedWrite{fn: fn})
+}
+
+func (s *sqlite) writeSoon(_ context.Context, fn func(querier) error) error {
+	return s.enqueue(&queuedWrite{fn: fn, soon: true})
+}
+
+// sync commits a change of nothing. A commit's sync covers the whole write-ahead log.
+func (s *sqlite) sync() {
+	_ = s.enqueue(&queuedWrite{fn: func(q querier) error { // if it fails, so does the next write
+		_, err := q.exec(`PRAGMA user_version = 0`)
+		return err
+	}})
+}
+
+func (s *sqlite) enqueue(w *queuedWrite) error {
+	w.done = make(chan struct{})
 	s.mu.Lock()
 	s.queued = append(s.queued, w)
 	s.mu.Unlock()
@@ -94,6 +120,9 @@ func (s *sqlite) commitQueued() {
 }
 
 func (s *sqlite) commit(group []*queuedWrite) error {
+	if err := s.skipSync(!slices.ContainsFunc(group, func(w *queuedWrite) bool { return !w.soon })); err != nil {
+		return err
+	}
 	if _, err := s.writer.exec(`BEGIN IMMEDIATE`); err != nil {
 		return err
 	}
@@ -109,6 +138,27 @@ func (s *sqlite) commit(group []*queuedWrite) error {
 		}
 	}
 	_, err := s.writer.exec(`COMMIT`)
+	if s.unsynced {
+		s.syncer.Reset(syncWithin)
+	} else if err == nil {
+		s.syncer.Stop()
+	}
+	return err
+}
+
+func (s *sqlite) skipSync(skip bool) error {
+	if s.unsynced == skip {
+		return nil
+	}
+	pragma := `PRAGMA synchronous = FULL`
+	if skip {
+		pragma = `PRAGMA synchronous = NORMAL`
+	}
+	// This pragma acts when it is compiled, so it is not prepared.
+	_, err := s.conn.ExecContext(context.Background(), pragma)
+	if err == nil {
+		s.unsynced = skip
+	}
 	return err
 }
 
@@ -129,6 +179,7 @@ func (s *sqlite) isolated(w *queuedWrite) error {
 func (s *sqlite) close() error {
 	<-s.turn
 	defer func() { s.turn <- struct{}{} }()
+	s.syncer.Stop()
 	s.writer.close()
 	s.readers.close()
 	return errors.Join(s.conn.Close(), s.pool.Close())
