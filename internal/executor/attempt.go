@@ -112,6 +112,9 @@ func (a *attempt) advance(ctx context.Context) (ontology.StepReport, error) {
 	if !known {
 		return ontology.StepReport{}, ontology.Failf(ontology.CodeNotFound, "%s has no such step", a.run.id)
 	}
+	if err := a.run.checkDue(ctx, index); err != nil {
+		return ontology.StepReport{}, err
+	}
 	for {
 		s := a.site(a.run.root, index, a.meter)
 		if a.Attempt.Crashes >= maxCrashes {
@@ -132,6 +135,22 @@ func (a *attempt) advance(ctx context.Context) (ontology.StepReport, error) {
 			return ontology.StepReport{}, err
 		}
 	}
+}
+
+// checkDue refuses a step whose dependencies have not passed in the journal. Whoever
+// can reach Temporal can have any step scheduled, and must not get past a gate that way.
+func (r *run) checkDue(ctx context.Context, index int) error {
+	skeleton := r.header.Skeleton
+	for _, i := range skeleton[index].Dependencies() {
+		need, err := r.root.result(ctx, skeleton[i].ID)
+		if err != nil {
+			return err
+		}
+		if !skeleton[i].Passes(need.Status) {
+			return ontology.Failf(ontology.CodeConflict, "step %s is not due: %s is %s", skeleton[index].ID, skeleton[i].ID, need.Status)
+		}
+	}
+	return nil
 }
 
 func (a *attempt) settle(ctx context.Context, s *site, outcome *journal.Outcome) (ontology.StepReport, error) {
