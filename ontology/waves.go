@@ -1,5 +1,7 @@
 package ontology
 
+import "slices"
+
 // Waves gives each step's wave, from 0: one more than that of its latest
 // dependency. Steps in a cycle, with an unknown dependency or downstream of
 // either are unresolved, and share one last wave.
@@ -41,4 +43,14 @@ func Waves(steps []Step) (waves, unresolved []int) {
 		}
 	}
 	return waves, unresolved
+}
+
+// InWaveOrder lists the indexes of steps by their waves, and within a wave as they were written.
+func InWaveOrder(waves []int) []int {
+	order := make([]int, len(waves))
+	for i := range order {
+		order[i] = i
+	}
+	slices.SortStableFunc(order, func(a, b int) int { return waves[a] - waves[b] })
+	return order
 }

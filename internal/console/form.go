@@ -110,7 +110,7 @@ func (form *startForm) request(entry catalog.Entry) ontology.RunRequest {
 	case catalog.KindSkill:
 		request.Goal = &ontology.Goal{SkillName: entry.Name}
 	case catalog.KindAgent:
-		request.Goal = &ontology.Goal{AgentName: entry.Name}
+		request.Goal = &ontology.Goal{AgentName: string(entry.Kind) + ":" + entry.Name} // a workflow may share the name
 	default:
 		request.Workflow, request.Inputs = entry.Name, map[string]json.RawMessage{}
 	}

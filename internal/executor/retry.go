@@ -1,7 +1,6 @@
 package executor
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -52,17 +51,10 @@ func (e *Executor) Retry(ctx context.Context, who ontology.Principal, row *journ
 	return e.store(ctx, a, sealed)
 }
 
-// again is the run's request, without its key, and with a goal held to what it resolved to.
+// again is the run's request, without its key.
 func (r *run) again() ontology.RunRequest {
-	request := r.Request
+	request := r.Plan.Again(r.Request)
 	request.Key, request.Inputs = "", r.Inputs
-	if r.header.Resolution.Source == plan.SourceComposed {
-		request.Draft = r.root.Definition
-	}
-	if request.Goal != nil && r.header.Resolution.Source == "kg_hybrid" {
-		goal := *request.Goal
-		goal.AgentName, request.Goal = r.header.Resolution.Name, &goal
-	}
 	return request
 }
 
@@ -81,7 +73,8 @@ func (e *Executor) inheritance(ctx context.Context, row *journal.Run, old *run, 
 	}
 	inherit, skeleton := &journal.Inheritance{From: row.ID}, ontology.NewSkeleton(next.Root.Definition)
 	finished := make([]bool, len(skeleton))
-	for _, i := range inWaves(skeleton) {
+	waves, _ := ontology.Waves(next.Root.Definition.Steps)
+	for _, i := range ontology.InWaveOrder(waves) {
 		id := skeleton[i].ID
 		step, started := steps[id]
 		grounded := id != from && !slices.ContainsFunc(skeleton[i].Dependencies(), func(need int) bool { return !finished[need] })
@@ -107,15 +100,6 @@ func (e *Executor) inheritance(ctx context.Context, row *journal.Run, old *run, 
 		}
 	}
 	return inherit, afresh, nil
-}
-
-func inWaves(skeleton ontology.Skeleton) []int {
-	order := make([]int, len(skeleton))
-	for i := range order {
-		order[i] = i
-	}
-	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(skeleton[a].Wave, skeleton[b].Wave) })
-	return order
 }
 
 // sameWork reports whether a step asks for the same in both plans. Its bounds may differ: raising one is a reason to retry.

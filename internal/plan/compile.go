@@ -81,11 +81,7 @@ func (c *compiler) suggest(id string) string {
 func (c *compiler) ancestry() {
 	steps := c.def.Steps
 	waves, unresolved := ontology.Waves(steps)
-	order := make([]int, len(steps))
-	for i := range order {
-		order[i] = i
-	}
-	slices.SortFunc(order, func(a, b int) int { return waves[a] - waves[b] })
+	order := ontology.InWaveOrder(waves)
 	c.ancestors = make([]big.Int, len(steps))
 	var resolved big.Int
 	for _, i := range order[:len(order)-len(unresolved)] {
