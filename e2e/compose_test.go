@@ -23,13 +23,14 @@ func playComposer(q *rig.Request) (rig.Turn, error) {
 		}
 		return rig.Turn{Text: "worked"}, nil
 	}
-	const good = `{"id": "a", "task": "Bill.", "skill": "billing", "depends_on": ["start"]}, {"id": "b", "task": "Report.", "depends_on": ["a"]}`
+	const good = `{"id": "step1", "task": "Bill.", "skill": "billing", "depends_on": ["start"]}, {"id": "step2", "task": "Report.", "depends_on": ["step1"]}`
 	drafts := map[string][]string{
 		"bill":    {good},
-		"stumble": {`{"id": "a", "task": "Bill.", "depends_on": ["nothing"]}`, `{"id": "a", "task": "Bill.", "tools": ["rig/invoice"]}`, good},
-		"charge":  {`{"id": "a", "task": "Charge.", "tools": ["rig/charge"]}`},
-		"widen":   {`{"id": "a", "task": "Charge.", "tools": ["rig/*"]}`},
-		"invent":  {`{"id": "a", "task": "Bill.", "skill": "alchemy"}`},
+		"stumble": {`{"id": "step1", "task": "Bill.", "depends_on": ["nothing"]}`, `{"id": "step1", "task": "Bill.", "tools": ["rig/invoice"]}`, good},
+		"charge":  {`{"id": "step1", "task": "Charge.", "tools": ["rig/charge"]}`},
+		"widen":   {`{"id": "step1", "task": "Charge.", "tools": ["rig/*"]}`},
+		"invent":  {`{"id": "step1", "task": "Bill.", "skill": "alchemy"}`},
+		"quote":   {`{"id": "pay-jane-doe", "task": "Report."}`, good},
 		"Carry":   {good},
 	}[strings.Fields(q.Messages[1].Text())[1]]
 	return rig.Turn{Text: "```json\n" + `{"name": "refund", "steps": [` + drafts[min(q.TurnNumber(), len(drafts)-1)] + "]}\n```"}, nil
@@ -97,6 +98,10 @@ acl: [{who: "token:clerk", run: billing, tools: rig/lookup}]`, rig.Options{Bodie
 		h.ok("approve", retried.ApprovalRequest.ApprovalID)
 		assert.Equal(t, "worked", h.wait(retried.RunID).Output)
 		assert.Equal(t, rig.Counts{Model: 3, Tools: 1, ByTool: map[string]int{"charge": 1}}, h.rig.Counts())
+
+		numbered := workflows(t, 200, `{"action": "execute_dynamic", "task": "quote Jane Doe"}`)
+		assert.Equal(t, ontology.Completed, decode[ontology.Envelope](t, numbered).Status)
+		assert.NotContains(t, numbered, "jane", "a step's id reaches Temporal and the graph")
 
 		assert.Contains(t, workflows(t, 422, `{"action": "execute_dynamic", "task": "bill", "max_agent_calls": 1}`), "at most 1 steps")
 		assert.Contains(t, workflows(t, 400, `{"action": "execute_dynamic", "task": "bill", "workflow": "today"}`), "has a gate")

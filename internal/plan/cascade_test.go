@@ -195,6 +195,13 @@ func TestThrottleBoundsWhatCanRunAtOnce(t *testing.T) {
 	waves, unresolved := ontology.Waves(def.Steps)
 	assert.Empty(t, unresolved)
 	assert.Equal(t, []int{waves[1] + 2, waves[1], waves[1], waves[1] + 1, waves[1] + 1}, waves)
+	assert.JSONEq(t, `{"last": "{{ steps.last.output }}", "b": "{{ steps.b.output }}", "c": "{{ steps.c.output }}", "d": "{{ steps.d.output }}"}`,
+		string(def.Output), "a step that now has a dependent still gives its answer")
+	assert.NoError(t, ontology.Refusal(ontology.CodeInvalidDefinition, Validate(&ontology.Definition{Name: "w", Steps: def.Steps, Output: def.Output}, nil)))
+
+	chain := &ontology.Definition{Steps: []ontology.Step{{ID: "a"}, {ID: "b", DependsOn: []string{"a"}}, {ID: "c", DependsOn: []string{"b"}}}}
+	Throttle(chain, 2)
+	assert.Equal(t, []string{"b"}, chain.Steps[2].DependsOn)
 }
 
 // BenchmarkPlanning has 1,000 skills. "shape" is the cascade's decision; "plan" adds binding and the ACL, as admit does.

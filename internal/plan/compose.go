@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -38,6 +39,10 @@ type Brief struct {
 	Inputs map[string]json.RawMessage
 	// MaxAgents, when set, bounds the agents that a run of the draft starts.
 	MaxSteps, MaxAgents int
+	// Numbered allows only the step ids step1, step2 and so on, and those in KeptIDs. Ids reach
+	// Temporal, the graph and the logs, and one that a model chose could quote the goal.
+	Numbered bool
+	KeptIDs  []string
 	// Route drafts. Empty is the default.
 	Route    string
 	Priority ontology.Priority
@@ -75,8 +80,8 @@ func (p *Planner) Compose(ctx context.Context, models *model.Router, who ontolog
 		return nil, err
 	}
 	request := model.Request{
-		Route: c.Route, Conversation: model.NewConversation(composeInstructions+stock.describe()+composeExample, nil),
-		Format: stock.schema(c.MaxSteps), Priority: c.Priority, Timeout: draftTimeout,
+		Route: c.Route, Conversation: model.NewConversation(composeInstructions+stock.describe()+c.example(), nil),
+		Format: stock.schema(c.MaxSteps, c.idPattern()), Priority: c.Priority, Timeout: draftTimeout,
 	}
 	draft, told := &Draft{}, "Goal: "+c.Goal
 	for {
@@ -100,6 +105,23 @@ func (p *Planner) Compose(ctx context.Context, models *model.Router, who ontolog
 		request.Conversation.Append(model.Message{Role: model.RoleAssistant, Content: cmp.Or(reply.Content, "(no usable reply)")})
 		told = fmt.Sprintf("That cannot run:\n%v\nFix it, and answer with the whole workflow.", err)
 	}
+}
+
+func (c *composer) example() string {
+	if !c.Numbered {
+		return composeExample
+	}
+	return "\n\n" + numberSteps + strings.NewReplacer(`"fetch"`, `"step1"`, `"send"`, `"step2"`).Replace(composeExample)
+}
+
+const numberSteps = "Give the steps the ids step1, step2 and so on."
+
+// idPattern matches the step ids that the model may write.
+func (c *composer) idPattern() string {
+	if !c.Numbered {
+		return namePattern
+	}
+	return "^(" + strings.Join(append([]string{"step[0-9]{1,4}"}, c.KeptIDs...), "|") + ")$"
 }
 
 func (c *composer) checkBrief() error {
@@ -184,6 +206,10 @@ func mend(def *ontology.Definition) (warnings []ontology.Fault) {
 // overreach finds what the compiler allows a person to write, but the brief does not allow the model.
 func (c *composer) overreach(def *ontology.Definition) []ontology.Fault {
 	top, agents := place{report: &report{}}, 0
+	numbered := regexp.MustCompile(c.idPattern())
+	if c.Numbered && slices.ContainsFunc(def.Steps, func(step ontology.Step) bool { return !numbered.MatchString(step.ID) }) {
+		top.errorf("%s", numberSteps)
+	}
 	for i := range def.Steps {
 		step := &def.Steps[i]
 		p := top.key(fmt.Sprintf("step %q", step.ID))

@@ -131,11 +131,14 @@ func (s stock) describe() string {
 	return text.String()
 }
 
+const namePattern = "^[a-z][a-z0-9_-]{0,40}$"
+
 // schema lets a server that constrains its answers write only names in stock. It is
 // text, since such a server writes keys in the schema's order. Where depends_on is
 // optional, small models leave it out, and steps that need each other run at once.
-func (s stock) schema(maxSteps int) json.RawMessage {
-	const id = `{"type":"string","pattern":"^[a-z][a-z0-9_-]{0,40}$"}`
+func (s stock) schema(maxSteps int, idPattern string) json.RawMessage {
+	const matching = `{"type":"string","pattern":%q}`
+	name, id := fmt.Sprintf(matching, namePattern), fmt.Sprintf(matching, idPattern)
 	enum := func(key string) json.RawMessage {
 		names := make([]string, len(s[key]))
 		for i, item := range s[key] {
@@ -156,5 +159,5 @@ func (s stock) schema(maxSteps int) json.RawMessage {
 	}
 	return fmt.Appendf(nil, `{"type":"object","required":["name","description","steps"],"additionalProperties":false,"properties":{`+
 		`"name":%s,"description":{"type":"string"},"steps":{"type":"array","minItems":1,"maxItems":%d,"items":`+
-		`{"type":"object","required":["id","depends_on","task","tools"],"additionalProperties":false,"properties":{%s}}}}}`, id, maxSteps, step)
+		`{"type":"object","required":["id","depends_on","task","tools"],"additionalProperties":false,"properties":{%s}}}}}`, name, maxSteps, step)
 }

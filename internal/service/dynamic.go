@@ -60,7 +60,7 @@ func (r WorkflowsRequest) checkDynamic() error {
 func (s *Service) draftRun(ctx context.Context, p ontology.Principal, req WorkflowsRequest) (*ontology.Definition, error) {
 	brief := plan.Brief{
 		Goal: req.Task, Name: plan.DynamicName, Inputs: plan.AnyInputs(req.Inputs), Priority: req.Priority,
-		MaxSteps: req.MaxSteps, MaxAgents: cmp.Or(req.MaxAgentCalls, defaultAgentCalls),
+		MaxSteps: req.MaxSteps, MaxAgents: cmp.Or(req.MaxAgentCalls, defaultAgentCalls), Numbered: true,
 	}
 	if req.ModelClass == economy {
 		brief.Route = economy
@@ -71,6 +71,9 @@ func (s *Service) draftRun(ctx context.Context, p ontology.Principal, req Workfl
 			return nil, err
 		}
 		brief.Inputs = stored.Inputs
+		for _, step := range stored.Steps {
+			brief.KeptIDs = append(brief.KeptIDs, step.ID)
+		}
 		brief.Goal += "\n\nStart from this workflow, and keep only the steps that the goal needs:\n" + string(ontology.JSON(stored))
 	}
 	draft, err := s.compose(ctx, p, brief)
