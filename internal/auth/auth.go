@@ -73,11 +73,6 @@ func identityFrom(ctx context.Context) identity {
 // returns the zero Principal, which has no scope and so may do nothing.
 func Principal(ctx context.Context) ontology.Principal { return identityFrom(ctx).Principal }
 
-// WithPrincipal returns a context that carries a caller verified by other means.
-func WithPrincipal(ctx context.Context, p ontology.Principal) context.Context {
-	return context.WithValue(ctx, identityKey{}, identity{Principal: p})
-}
-
 // Authenticate verifies the request's bearer token or, if it has none, its
 // session cookie, and returns the request with the caller in its context.
 func (a *Authenticator) Authenticate(r *http.Request) (*http.Request, error) {

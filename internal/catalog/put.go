@@ -46,16 +46,7 @@ type Stored struct {
 
 // PutWorkflow stores a definition under its name.
 func (c *Catalog) PutWorkflow(ctx context.Context, def *ontology.Definition) (Stored, error) {
-	return c.putOne(ctx, Item{Workflow: def})
-}
-
-// PutTemplate stores an agent template under its name.
-func (c *Catalog) PutTemplate(ctx context.Context, template *ontology.Template) (Stored, error) {
-	return c.putOne(ctx, Item{Template: template})
-}
-
-func (c *Catalog) putOne(ctx context.Context, item Item) (Stored, error) {
-	stored, err := c.Put(ctx, []Item{item})
+	stored, err := c.Put(ctx, []Item{{Workflow: def}})
 	if err != nil {
 		return Stored{}, err
 	}

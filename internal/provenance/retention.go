@@ -57,15 +57,3 @@ func (r *Recorder) Expire(ctx context.Context, before time.Time) (int, error) {
 	})
 	return expired, err
 }
-
-// Keep sets or clears is_permanent on a closed trace.
-func (r *Recorder) Keep(ctx context.Context, traceID string, keep bool) error {
-	trace, err := r.traceNode(ctx, traceID)
-	if err != nil {
-		return err
-	}
-	if !closed(trace) {
-		return o.Failf(o.CodeConflict, "the run of %s has not ended", traceID)
-	}
-	return r.store.Commit(ctx, graph.Batch{Updates: []graph.Update{{ID: traceID, Set: graph.Props{permanent: keep}}}})
-}

@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/tidemark-run/tidemark/internal/graph"
 	o "github.com/tidemark-run/tidemark/ontology"
 )
 
@@ -19,9 +20,11 @@ func TestExpire(t *testing.T) {
 		f.call(open, "a")
 		f.end(open, "a")
 		f.drain()
-		require.NoError(f, f.Keep(f.Context(), f.id(kept, ""), true))
-		require.NoError(f, f.Keep(f.Context(), f.id(keptStep, "b"), true))
-		assert.Equal(f, o.CodeConflict, o.CodeOf(f.Keep(f.Context(), f.id(open, ""), true)))
+		keep := func(trace string, keep bool) {
+			require.NoError(f, f.Recorder.store.Commit(f.Context(), graph.Batch{Updates: []graph.Update{{ID: trace, Set: graph.Props{permanent: keep}}}}))
+		}
+		keep(f.id(kept, ""), true)
+		keep(f.id(keptStep, "b"), true)
 		stats := f.stats()
 		expire := func() int {
 			expired, err := f.Expire(f.Context(), noon.Add(time.Hour))
@@ -36,7 +39,7 @@ func TestExpire(t *testing.T) {
 		}
 		assert.Equal(f, stats, f.stats())
 		assert.Zero(f, expire())
-		require.NoError(f, f.Keep(f.Context(), f.id(kept, ""), false))
+		keep(f.id(kept, ""), false)
 		assert.Equal(f, 1, expire())
 	})
 }

@@ -179,7 +179,7 @@ func (s *Service) addLastRun(ctx context.Context, state *ontology.ScheduleState,
 		if tick.StartWorkflowResult == nil {
 			continue
 		}
-		execution := tick.StartWorkflowResult.WorkflowID + "/" + tick.StartWorkflowResult.FirstExecutionRunID
+		execution := ontology.Execution(tick.StartWorkflowResult.WorkflowID, tick.StartWorkflowResult.FirstExecutionRunID)
 		row, err := s.Journal.Claimed(ctx, journal.Claim{Execution: execution})
 		if row != nil {
 			state.LastRun, state.LastStatus = row.ID, row.Status
