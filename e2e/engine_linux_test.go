@@ -100,7 +100,7 @@ func BenchmarkEngineStart(b *testing.B) {
 func memoryMB(b *testing.B, pid int, field string) float64 {
 	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
 	require.NoError(b, err)
-	kilobytes, err := strconv.ParseFloat(string(regexp.MustCompile(field+`:\s*(\d+)`).FindSubmatch(status)[1]), 64)
+	kilobytes, err := strconv.ParseFloat(string(regexp.MustCompile(field + `:\s*(\d+)`).FindSubmatch(status)[1]), 64)
 	require.NoError(b, err)
 	return kilobytes / 1000
 }

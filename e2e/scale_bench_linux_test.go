@@ -65,7 +65,9 @@ func BenchmarkWaitingRuns(b *testing.B) {
 		starters.SetLimit(16)
 		api := h.api()
 		for range 10_000 {
-			starters.Go(func() error { return api.Post(b.Context(), "/runs", map[string]any{"workflow": "gated", "wait_seconds": 60}, nil) })
+			starters.Go(func() error {
+				return api.Post(b.Context(), "/runs", map[string]any{"workflow": "gated", "wait_seconds": 60}, nil)
+			})
 		}
 		require.NoError(b, starters.Wait())
 		time.Sleep(15 * time.Second) // for the timers of the tasks that started them to pass

@@ -60,7 +60,7 @@ name: two words # !! name "two words" must be
 inputs:
   a: string # !! must be a JSON Schema
   b: {type: integer, default: x} # !! input "b": default: got string
-  c: {type: string, defualt: x} # !! warning: input "c": "defualt" is no JSON Schema keyword and has no effect (did you mean "default"?)
+  c: {type: string, defalt: x} # !! warning: input "c": "defalt" is no JSON Schema keyword and has no effect (did you mean "default"?)
   d: {required: true} # !! required unless it has a default
 on_unresolved: wave # !! must be refuse or final_wave
 defaults: {max_turns: -1} # !! must not be negative

@@ -21,7 +21,7 @@ func TestExpire(t *testing.T) {
 		f.end(open, "a")
 		f.drain()
 		keep := func(trace string, keep bool) {
-			require.NoError(f, f.Recorder.store.Commit(f.Context(), graph.Batch{Updates: []graph.Update{{ID: trace, Set: graph.Props{permanent: keep}}}}))
+			require.NoError(f, f.store.Commit(f.Context(), graph.Batch{Updates: []graph.Update{{ID: trace, Set: graph.Props{permanent: keep}}}}))
 		}
 		keep(f.id(kept, ""), true)
 		keep(f.id(keptStep, "b"), true)
