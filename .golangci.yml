@@ -11,6 +11,9 @@ linters:
   exclusions:
     presets:
       - std-error-handling
+    rules:
+      # Typos that tests make on purpose, to see the suggestion.
+      - {linters: [misspell], path: _test\.go, text: "`(aproval|modle|defualt)`"}
 formatters:
   enable:
     - gofmt

@@ -27,8 +27,8 @@ var layers = []string{
 	"internal/executor",
 	"workflows starter",
 	"activities internal/service",
-	"worker internal/api internal/mcpserver internal/console internal/offline internal/apiclient",
-	"internal/engine internal/demo",
+	"worker internal/api internal/mcpserver internal/console internal/apiclient",
+	"internal/engine internal/demo internal/offline",
 	"internal/cli",
 	"cmd bench examples e2e",
 }

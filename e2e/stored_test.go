@@ -67,14 +67,23 @@ steps:
 	for name, id := range map[string]ontology.RunID{
 		"finished": finished.RunID, "failed": failed.RunID, "bare": "bare", "approved": approved.RunID, "cancelled": cancelled.RunID,
 	} {
-		events := h.closedHistory(string(id))
-		encoded, err := temporalproto.CustomJSONMarshalOptions{}.Marshal(events)
-		require.NoError(t, err)
-		require.NoError(t, os.WriteFile(filepath.Join("..", "workflows", "testdata", *record+"-"+name+".json"), encoded, 0o644))
+		h.recordHistory(name, string(id))
 	}
+	port := newHarbour(t)
+	passing := []rig.Turn{{Text: `{"status": "pass"}`}}
+	d, summary := port.execute(0, harbour{sounder: passing, clerk: passing})
+	port.recordHistory("dispatch", string(d.run))
+	port.recordHistory("dispatch-agent", summary.Receipts[0].Agent)
+
 	archive, err := filepath.Abs(filepath.Join("testdata", "home", *record+".tar.gz"))
 	require.NoError(t, err)
 	h.ok("backup", archive)
+}
+
+func (h *home) recordHistory(name, workflowID string) {
+	encoded, err := temporalproto.CustomJSONMarshalOptions{}.Marshal(h.closedHistory(workflowID))
+	require.NoError(h.t, err)
+	require.NoError(h.t, os.WriteFile(filepath.Join("..", "workflows", "testdata", *record+"-"+name+".json"), encoded, 0o644))
 }
 
 func TestHomesOfEarlierVersionsOpenWhole(t *testing.T) {

@@ -29,8 +29,9 @@ func Agent(ctx workflow.Context, input ontology.StepInput, priority ontology.Pri
 		if err := workflow.Await(ctx, func() bool { return resumes.Len() > 0 }); err != nil {
 			return report, err
 		}
-		resumes.ReceiveAsync(&input)
-		report = ontology.StepReport{}
+		var resume ontology.StepInput // a signal says when to go on, never what to run
+		resumes.ReceiveAsync(&resume)
+		input.Position, input.Now, report = resume.Position, resume.Now, ontology.StepReport{}
 	}
 }
 

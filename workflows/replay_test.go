@@ -5,6 +5,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -32,7 +33,8 @@ func TestRecordedHistoriesReplay(t *testing.T) {
 			recorded, err := os.ReadFile(file)
 			require.NoError(t, err)
 			require.NoError(t, replay(t, recorded))
-			require.Error(t, replay(t, bytes.ReplaceAll(recorded, []byte(`"run_agent"`), []byte(`"another"`))), "a changed history must not replay")
+			changed := strings.NewReplacer(`"run_agent"`, `"another"`, `"commit_provenance"`, `"another"`).Replace(string(recorded))
+			require.Error(t, replay(t, []byte(changed)), "a changed history must not replay")
 		})
 	}
 }
