@@ -17,7 +17,7 @@ import (
 // Serve runs the home's engine until ctx ends, and then drains it. It calls
 // ready once the engine takes runs. One that Ensure started also ends when idle.
 func Serve(ctx context.Context, home config.Home, version string, ready func(Info)) (err error) {
-	defer raiseHeapFloor()()
+	defer tuneMemory()()
 	starter := starter()
 	var out io.Writer = os.Stderr
 	if starter != nil {

@@ -16,7 +16,7 @@ import (
 // probes is empty, that address serves /healthz, /readyz and /metrics. It calls
 // ready once it polls.
 func Work(ctx context.Context, home config.Home, probes string, ready func(taskQueue string)) error {
-	defer raiseHeapFloor()()
+	defer tuneMemory()()
 	e := &engine{home: home, log: newLog(os.Stderr)}
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
