@@ -80,6 +80,12 @@ func TestAWorkflowBecomesADefinition(t *testing.T) {
 	}, parse(t, sample).Definition().Steps)
 }
 
+func TestNoBreakSpacesDropNoStep(t *testing.T) {
+	const steps = "### Step 1: a\nFirst.\n### Step 2: b [depends_on: Step 1]\nSecond.\n"
+	pasted := parse(t, workflowHead+strings.ReplaceAll(steps, " ", "\u00a0"))
+	assert.Equal(t, parse(t, workflowHead+steps).Definition(), pasted.Definition())
+}
+
 func TestRejectionSkipsAllButItsOwnBranch(t *testing.T) {
 	def := parse(t, strings.Replace(workflowHead, "name:", "team_config: {execution_mode: sequential}\nname:", 1)+
 		"### Step 1: ask\n**Kind**: approval\n**OnReject**: Step 3\n### Step 2: ship\n### Step 3: tell\n### Step 4: close\n### Step 5: file [depends_on: tell]\n").Definition()

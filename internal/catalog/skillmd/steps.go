@@ -112,7 +112,8 @@ type section struct {
 }
 
 func (r *reader) steps(body string, line int) []Step {
-	source := []byte(body)
+	// Text pasted from a page has no-break spaces, after which Markdown sees no heading.
+	source := []byte(strings.ReplaceAll(body, "\u00a0", " "))
 	root := blocks(source)
 	if root == nil {
 		r.refuse(line, "a line is indented or nested by more than the limit of %d columns", maxNesting)
