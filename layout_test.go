@@ -18,7 +18,7 @@ var layers = []string{
 	"ontology schema",
 	"internal/document internal/seal internal/rig",
 	"internal/config internal/expr",
-	"internal/telemetry",
+	"internal/telemetry internal/sqlitefile",
 	"internal/model internal/tools internal/journal internal/graph internal/cluster internal/filetools internal/embedded",
 	"internal/policy internal/dispatch internal/notify",
 	"internal/auth internal/provenance",

@@ -66,7 +66,7 @@ func Start(ctx context.Context, options Options) (_ *Server, err error) {
 	for service, endpoint := range s.network.endpoints {
 		hosts[service] = static.SingleLocalHost(endpoint.address)
 	}
-	s.temporal, err = temporal.NewServerFx(s.network.services(),
+	s.temporal, err = temporal.NewServerFx(s.network.services(s.store),
 		temporal.WithConfig(s.config()),
 		temporal.ForServices(temporal.DefaultServices),
 		temporal.WithStaticHosts(hosts),

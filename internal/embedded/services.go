@@ -27,7 +27,7 @@ import (
 // services takes the place of temporal.TopLevelModule. It puts each service on
 // the in-memory network, and leaves out the profiler and the span exporters,
 // which would follow OTEL_* variables that are meant for Tidemark.
-func (n *network) services() fx.Option {
+func (n *network) services(store *store) fx.Option {
 	return fx.Options(
 		fx.Provide(
 			temporal.NewServerFxImpl,
@@ -35,7 +35,7 @@ func (n *network) services() fx.Option {
 			temporal.TaskCategoryRegistryProvider,
 			temporal.ApplyClusterMetadataConfigProvider,
 			resource.ArchivalMetadataProvider,
-			n.service(primitives.HistoryService, history.QueueModule, history.Module, replication.Module,
+			n.service(primitives.HistoryService, history.QueueModule, history.Module, replication.Module, fx.Decorate(store.inOneCommit),
 				fx.Invoke(func(life fx.Lifecycle, handler *history.Handler, p service.GrpcServerOptionsParams) {
 					n.endpoints[primitives.HistoryService].serve(life, &historyservice.HistoryService_ServiceDesc, handler, internode(p))
 				})),

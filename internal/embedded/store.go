@@ -2,9 +2,7 @@ package embedded
 
 import (
 	"context"
-	"database/sql"
 	"errors"
-	"net/url"
 	"reflect"
 	"strconv"
 	"sync/atomic"
@@ -22,28 +20,27 @@ import (
 	sqliteschema "go.temporal.io/server/schema/sqlite"
 	"google.golang.org/protobuf/types/known/durationpb"
 
-	home "github.com/tidemark-run/tidemark/internal/config"
+	"github.com/tidemark-run/tidemark/internal/sqlitefile"
 	"github.com/tidemark-run/tidemark/ontology"
 )
-
-const pragmas = "_pragma=journal_mode(wal)&_pragma=synchronous(full)&_pragma=busy_timeout(10000)" +
-	"&_pragma=cache_size(-16384)&_pragma=temp_store(memory)&_pragma=journal_size_limit(16777216)&_time_format=sqlite"
 
 // stores numbers the databases of this process.
 var stores atomic.Int64
 
 // store is the server's database, and the settings that lead its SQLite plugin there.
 type store struct {
-	db     *sql.DB
+	db     *sqlitefile.File
 	config *config.SQL
+	// plugin is the server's view of db.
+	plugin sqlplugin.DB
 }
 
 func openStore(ctx context.Context, options Options) (_ *store, err error) {
-	if err := home.CreatePrivate(options.Path); err != nil {
+	db, err := sqlitefile.Open(options.Path)
+	if err != nil {
 		return nil, err
 	}
-	dsn := url.URL{Scheme: "file", OmitHost: true, Path: options.Path, RawQuery: pragmas}
-	s := &store{db: sql.OpenDB(connector{dsn.String()}), config: &config.SQL{
+	s := &store{db: db, config: &config.SQL{
 		PluginName: sqlite.PluginName,
 		// These name an empty database in memory, different for each store, which adopt replaces.
 		DatabaseName:      "temporal",
@@ -54,15 +51,13 @@ func openStore(ctx context.Context, options Options) (_ *store, err error) {
 			_ = s.db.Close()
 		}
 	}()
-	s.db.SetMaxOpenConns(1)
-	if err := migrate(ctx, s.db); err != nil {
+	if err := migrate(ctx, s.db.DB); err != nil {
 		return nil, err
 	}
-	plugin, err := s.adopt()
-	if err != nil {
+	if s.plugin, err = s.adopt(); err != nil {
 		return nil, err
 	}
-	return s, s.ensureNamespace(ctx, plugin, options)
+	return s, s.ensureNamespace(ctx, options)
 }
 
 // adopt makes the plugin use s.db. The plugin takes no driver, but it keeps
@@ -78,12 +73,12 @@ func (s *store) adopt() (sqlplugin.DB, error) {
 	}
 	pool := (*sqlx.DB)(field.UnsafePointer())
 	placeholder := pool.DB
-	pool.DB = s.db
+	pool.DB = s.db.DB
 	return plugin, placeholder.Close()
 }
 
 // ensureNamespace creates the namespace, or brings its retention up to date.
-func (s *store) ensureNamespace(ctx context.Context, plugin sqlplugin.DB, options Options) error {
+func (s *store) ensureNamespace(ctx context.Context, options Options) error {
 	fresh, err := sqliteschema.NewNamespaceConfig(clusterName, options.Namespace, false, nil)
 	if err != nil {
 		return err
@@ -99,7 +94,7 @@ func (s *store) ensureNamespace(ctx context.Context, plugin sqlplugin.DB, option
 	if err := sqliteschema.CreateNamespaces(s.config, fresh); err != nil {
 		return err
 	}
-	found, err := plugin.SelectFromNamespace(ctx, sqlplugin.NamespaceFilter{Name: &options.Namespace})
+	found, err := s.plugin.SelectFromNamespace(ctx, sqlplugin.NamespaceFilter{Name: &options.Namespace})
 	if err != nil {
 		return err
 	}
@@ -114,6 +109,6 @@ func (s *store) ensureNamespace(ctx context.Context, plugin sqlplugin.DB, option
 		return err
 	}
 	row.Data, row.DataEncoding = blob.Data, blob.EncodingType.String()
-	_, err = plugin.UpdateNamespace(ctx, row)
+	_, err = s.plugin.UpdateNamespace(ctx, row)
 	return err
 }

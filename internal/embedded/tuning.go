@@ -41,6 +41,9 @@ func tuning() dc.StaticClient {
 		// Nothing is stored outside, so no history need be searched for references.
 		dc.ExternalPayloadsEnabled.Key(): false,
 
+		// The changes of different workflows share commits.
+		dc.ShardIOConcurrency.Key(): 64,
+
 		// One connection serves them all, so more goroutines would only wait.
 		dc.TransferProcessorSchedulerWorkerCount.Key():    64,
 		dc.TimerProcessorSchedulerWorkerCount.Key():       16,

@@ -26,6 +26,27 @@ type querier interface {
 	query(query string, args ...any) (*sql.Rows, error)
 }
 
+// bound is a pool or a transaction with the context of its queries.
+type bound struct {
+	ctx context.Context
+	on  interface {
+		ExecContext(context.Context, string, ...any) (sql.Result, error)
+		QueryContext(context.Context, string, ...any) (*sql.Rows, error)
+	}
+}
+
+func (b bound) exec(query string, args ...any) (int64, error) {
+	result, err := b.on.ExecContext(b.ctx, query, args...)
+	if err != nil {
+		return 0, err
+	}
+	return result.RowsAffected()
+}
+
+func (b bound) query(query string, args ...any) (*sql.Rows, error) {
+	return b.on.QueryContext(b.ctx, query, args...)
+}
+
 // all scans each row of a query.
 func all[T any](q querier, scan func(*sql.Rows) (T, error), query string, args ...any) ([]T, error) {
 	rows, err := q.query(query, args...)
@@ -73,11 +94,4 @@ func execEach(q querier, queries []string, args ...any) error {
 func scanValue[T any](rows *sql.Rows) (value T, err error) {
 	err = rows.Scan(&value)
 	return value, err
-}
-
-func changed(result sql.Result, err error) (int64, error) {
-	if err != nil {
-		return 0, err
-	}
-	return result.RowsAffected()
 }

@@ -13,17 +13,15 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"net/url"
 	"sync/atomic"
 	"time"
 
 	lru "github.com/hashicorp/golang-lru/v2"
 	"github.com/pressly/goose/v3"
 	"github.com/pressly/goose/v3/lock"
-	_ "modernc.org/sqlite" // registers "sqlite"
 
-	"github.com/tidemark-run/tidemark/internal/config"
 	"github.com/tidemark-run/tidemark/internal/seal"
+	"github.com/tidemark-run/tidemark/internal/sqlitefile"
 	"github.com/tidemark-run/tidemark/ontology"
 )
 
@@ -48,19 +46,12 @@ type Journal struct {
 
 // OpenSQLite opens or creates the journal in a file.
 func OpenSQLite(ctx context.Context, path string, keys *seal.Keyring) (*Journal, error) {
-	if err := config.CreatePrivate(path); err != nil {
-		return nil, fmt.Errorf("open the journal: %w", err)
-	}
-	pragmas := url.Values{"_pragma": {
-		"busy_timeout(10000)", "journal_mode(WAL)", "synchronous(FULL)", "secure_delete(FAST)",
-		"temp_store(MEMORY)", "cache_size(-8000)", "wal_autocheckpoint(4000)",
-		"case_sensitive_like(true)", // as in PostgreSQL, and as the ACL matches names
-	}}
-	pool, err := sql.Open("sqlite", "file:"+(&url.URL{Path: path}).EscapedPath()+"?"+pragmas.Encode())
+	// LIKE minds case, as in PostgreSQL and as the ACL matches names.
+	file, err := sqlitefile.Open(path, "secure_delete(FAST)", "case_sensitive_like(true)")
 	if err != nil {
 		return nil, fmt.Errorf("open the journal: %w", err)
 	}
-	return open(ctx, pool, keys, goose.DialectSQLite3, newSQLite)
+	return open(ctx, sqlite{file}, file.DB, keys, goose.DialectSQLite3)
 }
 
 // OpenPostgres opens or creates the journal in a PostgreSQL database that several workers may share.
@@ -73,20 +64,14 @@ func OpenPostgres(ctx context.Context, url string, keys *seal.Keyring) (*Journal
 	if err != nil {
 		return nil, errors.Join(err, pool.Close())
 	}
-	return open(ctx, pool, keys, goose.DialectPostgres, newPostgres, goose.WithSessionLocker(locker))
+	return open(ctx, newPostgres(pool), pool, keys, goose.DialectPostgres, goose.WithSessionLocker(locker))
 }
 
-func open(ctx context.Context, pool *sql.DB, keys *seal.Keyring, dialect goose.Dialect,
-	connect func(context.Context, *sql.DB) (database, error), options ...goose.ProviderOption,
-) (*Journal, error) {
-	j := &Journal{keys: keys}
+func open(ctx context.Context, db database, pool *sql.DB, keys *seal.Keyring, dialect goose.Dialect, options ...goose.ProviderOption) (*Journal, error) {
+	j := &Journal{db: db, keys: keys}
 	j.boxes, _ = lru.New[ontology.RunID, *seal.Box](4096) // fails only for a size below 1
-	err := migrate(ctx, pool, dialect, options)
-	if err == nil {
-		j.db, err = connect(ctx, pool)
-	}
-	if err != nil {
-		return nil, errors.Join(fmt.Errorf("open the journal: %w", err), pool.Close())
+	if err := migrate(ctx, pool, dialect, options); err != nil {
+		return nil, errors.Join(fmt.Errorf("open the journal: %w", err), j.Close())
 	}
 	if err := j.checkKeys(ctx); err != nil {
 		return nil, errors.Join(err, j.Close())

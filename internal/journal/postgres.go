@@ -46,11 +46,11 @@ func ReachPostgres(ctx context.Context, url string) error {
 // postgres gives each write its own transaction: the server groups their syncs.
 type postgres struct{ pool *sql.DB }
 
-func newPostgres(_ context.Context, pool *sql.DB) (database, error) {
+func newPostgres(pool *sql.DB) postgres {
 	pool.SetMaxOpenConns(postgresConnections)
 	pool.SetMaxIdleConns(postgresConnections)
 	pool.SetConnMaxIdleTime(5 * time.Minute)
-	return postgres{pool}, nil
+	return postgres{pool}
 }
 
 func (p postgres) reader(ctx context.Context) querier { return bound{ctx, p.pool} }
@@ -75,21 +75,4 @@ func (p postgres) write(ctx context.Context, fn func(querier) error) error {
 		return err
 	}
 	return tx.Commit()
-}
-
-// bound is a pool or a transaction with the context of its queries.
-type bound struct {
-	ctx context.Context
-	on  interface {
-		ExecContext(context.Context, string, ...any) (sql.Result, error)
-		QueryContext(context.Context, string, ...any) (*sql.Rows, error)
-	}
-}
-
-func (b bound) exec(query string, args ...any) (int64, error) {
-	return changed(b.on.ExecContext(b.ctx, query, args...))
-}
-
-func (b bound) query(query string, args ...any) (*sql.Rows, error) {
-	return b.on.QueryContext(b.ctx, query, args...)
 }

@@ -30,37 +30,29 @@ const (
 	deleteVector = `DELETE FROM vectors WHERE n = ?`
 )
 
-// writeStatements are prepared at Open: inside a transaction, the one connection is taken.
-var writeStatements = []string{
-	selectNumber, selectProps, insertNode, updateNode, updateProps, deleteNode, insertEdge, deleteEdge, deleteType,
-	deleteOut, deleteIn, insertHead, deleteHead, insertBody, deleteBody, insertVector, deleteVector,
-}
-
 // Commit implements graph.Store.
 func (s *Store) Commit(ctx context.Context, batch graph.Batch) error {
 	if err := batch.Check(); err != nil {
 		return err
 	}
-	tx, err := s.writer.db.BeginTx(ctx, nil)
+	err := ctx.Err()
+	if err == nil {
+		err = s.file.Write(ctx, func(ctx context.Context) error {
+			w := &write{ctx: ctx, db: s.file.DB, numbers: map[string]int64{}}
+			w.apply(&batch)
+			return w.err
+		})
+	}
 	if err != nil {
 		return fmt.Errorf("graph: commit: %w", err)
-	}
-	defer func() { _ = tx.Rollback() }() // fails only once the transaction is over
-	w := &write{tx: tx, pool: s.writer, statements: map[string]*sql.Stmt{}, numbers: map[string]int64{}}
-	if w.apply(&batch); w.err == nil {
-		w.err = tx.Commit()
-	}
-	if w.err != nil {
-		return fmt.Errorf("graph: commit: %w", cmp.Or(ctx.Err(), w.err))
 	}
 	return nil
 }
 
 // write is one transaction. After its first error it does nothing.
 type write struct {
-	tx         *sql.Tx
-	pool       *pool
-	statements map[string]*sql.Stmt
+	ctx context.Context
+	db  *sql.DB
 	// numbers remembers nodes by id; 0 is a node that does not exist.
 	numbers map[string]int64
 	err     error
@@ -199,17 +191,9 @@ func (w *write) number(id string) int64 {
 	return n
 }
 
-func (w *write) statement(query string) *sql.Stmt {
-	if w.statements[query] == nil {
-		prepared, _ := w.pool.statements.Load(query)
-		w.statements[query] = w.tx.Stmt(prepared.(*sql.Stmt))
-	}
-	return w.statements[query]
-}
-
 func (w *write) exec(query string, args ...any) (result sql.Result) {
 	if w.err == nil {
-		result, w.err = w.statement(query).Exec(args...)
+		result, w.err = w.db.ExecContext(w.ctx, query, args...)
 	}
 	return result
 }
@@ -219,7 +203,7 @@ func (w *write) scan(query, id string, into ...any) {
 	if w.err != nil {
 		return
 	}
-	if err := w.statement(query).QueryRow(id).Scan(into...); !errors.Is(err, sql.ErrNoRows) {
+	if err := w.db.QueryRowContext(w.ctx, query, id).Scan(into...); !errors.Is(err, sql.ErrNoRows) {
 		w.err = err
 	}
 }

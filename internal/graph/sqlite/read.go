@@ -35,7 +35,7 @@ func (s *Store) Get(ctx context.Context, ids []string, properties ...string) (ma
 	if len(ids) == 0 {
 		return nodes, nil
 	}
-	err := s.readers.each(ctx, query, []any{list(properties), list(ids)}, func(rows *sql.Rows) error {
+	err := s.each(ctx, query, []any{list(properties), list(ids)}, func(rows *sql.Rows) error {
 		node, err := scanNode(rows, properties)
 		nodes[node.ID] = node
 		return err
@@ -54,7 +54,7 @@ func (s *Store) Find(ctx context.Context, query graph.Query) ([]graph.Node, stri
 	}
 	var nodes []graph.Node
 	var last, next string
-	err = s.readers.each(ctx, statement, args, func(rows *sql.Rows) error {
+	err = s.each(ctx, statement, args, func(rows *sql.Rows) error {
 		if len(nodes) == graph.Limit(query.Limit) {
 			next = last
 			return nil
@@ -113,7 +113,7 @@ func findStatement(query graph.Query) (string, []any, error) {
 			coalesce(bodies.body, ''), vectors.vector`
 		joins = ` LEFT JOIN heads ON heads.rowid = nodes.n LEFT JOIN bodies ON bodies.rowid = nodes.n LEFT JOIN vectors USING (n)`
 	}
-	return fmt.Sprintf("SELECT %s, nodes.n, %s%s FROM nodes%s WHERE %s ORDER BY %[2]s, nodes.n LIMIT +?",
+	return fmt.Sprintf("SELECT %s, nodes.n, %s%s FROM nodes%s WHERE %s ORDER BY %[2]s, nodes.n LIMIT ?",
 		nodeColumns, key, columns, joins, strings.Join(conditions, " AND ")), append(args, graph.Limit(query.Limit)+1), nil
 }
 
@@ -134,7 +134,7 @@ func (s *Store) Neighbours(ctx context.Context, walk graph.Walk) ([]graph.Link, 
 		query, args = query+` WHERE edges.type IN (SELECT value FROM json_each(?3))`, append(args, list(walk.Types))
 	}
 	var links []graph.Link
-	err := s.readers.each(ctx, query, args, func(rows *sql.Rows) error {
+	err := s.each(ctx, query, args, func(rows *sql.Rows) error {
 		var id, relation string
 		var encoded []byte
 		node, err := scanNode(rows, walk.Properties, &id, &relation, &encoded)

@@ -48,7 +48,7 @@ func (s *Store) Search(ctx context.Context, search graph.Search) ([]graph.Hit, e
 // best reads the highest-scoring candidates that have a wanted label.
 func (s *Store) best(ctx context.Context, candidates []candidate, search graph.Search) ([]graph.Hit, error) {
 	const query = `SELECT ` + nodeColumns + `, given.key FROM json_each(?2) AS given CROSS JOIN nodes ON nodes.n = given.value
-		WHERE ?3 IS NULL OR nodes.label IN (SELECT value FROM json_each(?3)) LIMIT +?4`
+		WHERE ?3 IS NULL OR nodes.label IN (SELECT value FROM json_each(?3)) LIMIT ?4`
 	slices.SortFunc(candidates, func(a, b candidate) int {
 		if a.score != b.score {
 			return cmp.Compare(b.score, a.score)
@@ -63,7 +63,7 @@ func (s *Store) best(ctx context.Context, candidates []candidate, search graph.S
 			numbers[i] = c.n
 		}
 		args := []any{list(search.Properties), list(numbers), list(search.Labels), limit - len(hits)}
-		err := s.readers.each(ctx, query, args, func(rows *sql.Rows) error {
+		err := s.each(ctx, query, args, func(rows *sql.Rows) error {
 			var i int
 			node, err := scanNode(rows, search.Properties, &i)
 			hits = append(hits, graph.Hit{Node: node, Score: chunk[i].score})
@@ -106,7 +106,7 @@ func (s *Store) likeText(ctx context.Context, words []string) ([]candidate, erro
 // scoreRare scores as many words as fit in scoredRows, and returns the others.
 func (s *Store) scoreRare(ctx context.Context, index, formula string, words []string, scores map[int64]float64) ([]string, error) {
 	var size int
-	if err := s.readers.one(ctx, `SELECT count(*) FROM `+index+`_docsize`, nil, &size); err != nil {
+	if err := s.one(ctx, `SELECT count(*) FROM `+index+`_docsize`, nil, &size); err != nil {
 		return nil, err
 	}
 	if size <= scoredRows {
@@ -116,7 +116,7 @@ func (s *Store) scoreRare(ctx context.Context, index, formula string, words []st
 	counts := make(map[string]int, len(words))
 	for _, word := range words {
 		var count int
-		if err := s.readers.one(ctx, query, []any{anyOf(word)}, &count); err != nil {
+		if err := s.one(ctx, query, []any{anyOf(word)}, &count); err != nil {
 			return nil, err
 		}
 		counts[word] = count
@@ -135,7 +135,7 @@ func (s *Store) score(ctx context.Context, index, formula string, words []string
 	}
 	query := `SELECT rowid, ` + formula + ` FROM ` + index + `(?) LIMIT ` + strconv.Itoa(scoredRows)
 	var c candidate
-	return s.readers.each(ctx, query, []any{anyOf(words...)}, func(rows *sql.Rows) error {
+	return s.each(ctx, query, []any{anyOf(words...)}, func(rows *sql.Rows) error {
 		err := rows.Scan(&c.n, &c.score)
 		scores[c.n] += c.score
 		return err
@@ -148,7 +148,7 @@ func (s *Store) scorePresence(ctx context.Context, words []string, scores map[in
 	for _, word := range words {
 		var size, count float64
 		var numbers string
-		if err := s.readers.one(ctx, query, []any{anyOf(word)}, &size, &count, &numbers); err != nil {
+		if err := s.one(ctx, query, []any{anyOf(word)}, &size, &count, &numbers); err != nil {
 			return err
 		}
 		rarity := math.Log(1 + (size-count+0.5)/(count+0.5))

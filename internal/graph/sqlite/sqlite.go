@@ -8,15 +8,11 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"net/url"
-	"runtime"
-	"sync"
 
 	"github.com/pressly/goose/v3"
-	_ "modernc.org/sqlite" // the driver
 
-	"github.com/tidemark-run/tidemark/internal/config"
 	"github.com/tidemark-run/tidemark/internal/graph"
+	"github.com/tidemark-run/tidemark/internal/sqlitefile"
 )
 
 //go:embed migrations/*.sql
@@ -24,8 +20,8 @@ var migrations embed.FS
 
 // Store is a graph in a SQLite file. Reads never wait for a commit.
 type Store struct {
-	writer, readers *pool
-	vectors         vectorCache
+	file    *sqlitefile.File
+	vectors vectorCache
 }
 
 var _ graph.Store = (*Store)(nil)
@@ -40,26 +36,14 @@ func Open(path string) (*Store, error) {
 }
 
 func open(path string) (*Store, error) {
-	if err := config.CreatePrivate(path); err != nil {
-		return nil, err
-	}
-	writer, err := openPool(path, 1, "_txlock=immediate&_pragma=journal_mode(wal)&_pragma=synchronous(full)"+
-		"&_pragma=cache_size(-16000)&_pragma=wal_autocheckpoint(4000)&_pragma=journal_size_limit(33554432)")
+	file, err := sqlitefile.Open(path)
 	if err != nil {
 		return nil, err
 	}
-	readers, err := openPool(path, min(max(4, runtime.GOMAXPROCS(0)), 16), "_pragma=query_only(true)&_pragma=cache_size(-4000)")
-	if err != nil {
-		return nil, errors.Join(err, writer.db.Close())
+	if err := migrate(file.DB); err != nil {
+		return nil, errors.Join(err, file.Close())
 	}
-	store := &Store{writer: writer, readers: readers}
-	if err = migrate(writer.db); err == nil {
-		err = writer.prepareAll(writeStatements)
-	}
-	if err != nil {
-		return nil, errors.Join(err, store.Close())
-	}
-	return store, nil
+	return &Store{file: file}, nil
 }
 
 func migrate(db *sql.DB) error {
@@ -84,58 +68,15 @@ func migrate(db *sql.DB) error {
 }
 
 // Close waits for the queries under way.
-func (s *Store) Close() error { return errors.Join(s.readers.db.Close(), s.writer.db.Close()) }
-
-// pool is a set of connections and the statements prepared on them.
-type pool struct {
-	db         *sql.DB
-	statements sync.Map
-}
-
-func openPool(path string, size int, options string) (*pool, error) {
-	db, err := sql.Open("sqlite", "file:"+url.PathEscape(path)+"?_pragma=busy_timeout(30000)&_pragma=temp_store(memory)&"+options)
-	if err != nil {
-		return nil, err
-	}
-	db.SetMaxOpenConns(size)
-	db.SetMaxIdleConns(size)
-	return &pool{db: db}, nil
-}
-
-func (p *pool) prepare(ctx context.Context, query string) (*sql.Stmt, error) {
-	if statement, ok := p.statements.Load(query); ok {
-		return statement.(*sql.Stmt), nil
-	}
-	statement, err := p.db.PrepareContext(ctx, query)
-	if err != nil {
-		return nil, err
-	}
-	if first, raced := p.statements.LoadOrStore(query, statement); raced {
-		return first.(*sql.Stmt), statement.Close()
-	}
-	return statement, nil
-}
-
-func (p *pool) prepareAll(queries []string) error {
-	for _, query := range queries {
-		if _, err := p.prepare(context.Background(), query); err != nil {
-			return err
-		}
-	}
-	return nil
-}
+func (s *Store) Close() error { return s.file.Close() }
 
 // each runs a query and calls scan for every row.
-func (p *pool) each(ctx context.Context, query string, args []any, scan func(*sql.Rows) error) error {
-	statement, err := p.prepare(ctx, query)
-	if err != nil {
-		return err
-	}
-	// Reads are short, and a context that can be cancelled costs two goroutines a query.
+func (s *Store) each(ctx context.Context, query string, args []any, scan func(*sql.Rows) error) error {
+	// Reads are short, and a context that can be cancelled costs a goroutine a query.
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	rows, err := statement.QueryContext(context.WithoutCancel(ctx), args...)
+	rows, err := s.file.QueryContext(context.WithoutCancel(ctx), query, args...)
 	if err != nil {
 		return err
 	}
@@ -149,6 +90,6 @@ func (p *pool) each(ctx context.Context, query string, args []any, scan func(*sq
 }
 
 // one runs a query that gives at most one row.
-func (p *pool) one(ctx context.Context, query string, args []any, into ...any) error {
-	return p.each(ctx, query, args, func(rows *sql.Rows) error { return rows.Scan(into...) })
+func (s *Store) one(ctx context.Context, query string, args []any, into ...any) error {
+	return s.each(ctx, query, args, func(rows *sql.Rows) error { return rows.Scan(into...) })
 }

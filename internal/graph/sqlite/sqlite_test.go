@@ -43,7 +43,7 @@ func TestReopensAPrivateFileAtAnOddPath(t *testing.T) {
 
 func TestRefusesANewerSchema(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "graph.db")
-	_, err := openAt(t, path).writer.db.Exec(`INSERT INTO goose_db_version (version_id, is_applied) VALUES (999, 1)`)
+	_, err := openAt(t, path).file.Exec(`INSERT INTO goose_db_version (version_id, is_applied) VALUES (999, 1)`)
 	require.NoError(t, err)
 	_, err = Open(path)
 	assert.ErrorContains(t, err, "version 999")
@@ -52,7 +52,7 @@ func TestRefusesANewerSchema(t *testing.T) {
 func TestReadsDoNotWaitForTheWriter(t *testing.T) {
 	store := empty(t)
 	require.NoError(t, store.Commit(t.Context(), oneSkill))
-	tx, err := store.writer.db.Begin()
+	tx, err := store.file.Begin()
 	require.NoError(t, err)
 	defer func() { assert.NoError(t, tx.Rollback()) }()
 	_, err = tx.Exec(`DELETE FROM nodes`)
@@ -65,7 +65,7 @@ func TestReadsDoNotWaitForTheWriter(t *testing.T) {
 
 func TestAFailedCommitLeavesNothing(t *testing.T) {
 	store := empty(t)
-	_, err := store.writer.db.Exec(`CREATE TRIGGER broken BEFORE INSERT ON edges BEGIN SELECT raise(ABORT, 'disk full'); END`)
+	_, err := store.file.Exec(`CREATE TRIGGER broken BEFORE INSERT ON edges BEGIN SELECT raise(ABORT, 'disk full'); END`)
 	require.NoError(t, err)
 	batch := oneSkill
 	batch.Edges = []graph.Edge{{From: "a", Type: ontology.HasStep, To: "a"}}

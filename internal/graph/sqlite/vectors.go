@@ -22,7 +22,7 @@ type vectorEntry struct {
 }
 
 func (s *Store) likeVector(ctx context.Context, vector []float32) ([]candidate, error) {
-	entries, err := s.vectors.load(ctx, s.readers)
+	entries, err := s.vectors.load(ctx, s)
 	if err != nil {
 		return nil, err
 	}
@@ -36,15 +36,15 @@ func (s *Store) likeVector(ctx context.Context, vector []float32) ([]candidate, 
 	return candidates, nil
 }
 
-func (c *vectorCache) load(ctx context.Context, readers *pool) ([]vectorEntry, error) {
+func (c *vectorCache) load(ctx context.Context, s *Store) ([]vectorEntry, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	var version int64
-	if err := readers.one(ctx, `SELECT version FROM vector_version`, nil, &version); err != nil || version == c.version {
+	if err := s.one(ctx, `SELECT version FROM vector_version`, nil, &version); err != nil || version == c.version {
 		return c.entries, err
 	}
 	var entries []vectorEntry
-	err := readers.each(ctx, `SELECT n, vector FROM vectors`, nil, func(rows *sql.Rows) error {
+	err := s.each(ctx, `SELECT n, vector FROM vectors`, nil, func(rows *sql.Rows) error {
 		var n int64
 		var blob sql.RawBytes
 		err := rows.Scan(&n, &blob)

@@ -1,0 +1,83 @@
+// Package sqlitefile opens a SQLite file for many goroutines. The journal, the
+// graph and the embedded Temporal server each keep one.
+//
+// One connection writes, and writes that arrive together share a commit and its
+// sync. Reads see only what is committed, and never wait for a write. A statement
+// is compiled once, and runs to its end even if its caller gives up.
+package sqlitefile
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"net/url"
+	"slices"
+
+	"modernc.org/sqlite"
+
+	"github.com/tidemark-run/tidemark/internal/config"
+)
+
+// idleSessions is how many sessions database/sql keeps. They hold nothing.
+const idleSessions = 64
+
+// File is a pool whose Exec and Begin write, and whose Query reads. It is safe for concurrent use.
+type File struct {
+	*sql.DB
+	writer  *writer
+	readers *readers
+}
+
+// Open opens or creates a file that only its owner can read. pragmas, such as
+// "secure_delete(FAST)", apply to every connection.
+func Open(path string, pragmas ...string) (*File, error) {
+	if err := config.CreatePrivate(path); err != nil {
+		return nil, err
+	}
+	_, _ = sqlite.Fdatasync(true) // as durable as fsync, which stays in use where the system lacks this
+	source := func(own ...string) string {
+		query := url.Values{"_time_format": {"sqlite"}, "_pragma": slices.Concat([]string{"busy_timeout(10000)", "temp_store(MEMORY)"}, own, pragmas)}
+		return "file:" + url.PathEscape(path) + "?" + query.Encode()
+	}
+	// A commit writes and syncs whole pages, and most change one short row of each. A file keeps the size that it was made with.
+	writing, err := connect(source("page_size(2048)", "synchronous(FULL)", "cache_size(-16000)", "wal_autocheckpoint(6000)", "journal_size_limit(33554432)"))
+	if err != nil {
+		return nil, err
+	}
+	// The driver sorts its pragmas, and this one must follow the page size.
+	if err := writing.run(`PRAGMA journal_mode = WAL`); err != nil {
+		return nil, errors.Join(err, writing.close())
+	}
+	f := &File{writer: newWriter(writing), readers: newReaders(source("query_only(true)", "cache_size(-4000)"))}
+	f.DB = sql.OpenDB(connector{f})
+	f.SetMaxIdleConns(idleSessions)
+	return f, nil
+}
+
+// Write makes the statements that are given fn's context one transaction, which
+// is on disk when Write returns. Cancelling ctx does not stop it. fn runs them one
+// at a time, and starts no other write.
+func (f *File) Write(ctx context.Context, fn func(context.Context) error) error {
+	return f.write(ctx, true, fn)
+}
+
+// WriteSoon is Write for what may safely be done again. Its transaction outlives
+// this process when it returns, but may reach the disk up to 20 ms later.
+func (f *File) WriteSoon(ctx context.Context, fn func(context.Context) error) error {
+	return f.write(ctx, false, fn)
+}
+
+// writing is the key under which a context holds the file that it writes.
+type writing struct{ *File }
+
+func (f *File) write(ctx context.Context, sync bool, fn func(context.Context) error) error {
+	inside := context.WithValue(context.WithoutCancel(ctx), writing{f}, true)
+	return f.writer.do(sync, func() error { return fn(inside) })
+}
+
+// Close waits for the reads and writes under way.
+func (f *File) Close() error {
+	return errors.Join(f.DB.Close(), f.readers.close(), f.writer.close())
+}
+
+var errClosed = errors.New("the database is closed")
