@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -59,6 +60,49 @@ func workflowsMatching(t *testing.T, c client.Client, query string) int64 {
 	return counted.Count
 }
 
+func deleteHistory(t *testing.T, c client.Client, run o.RunID) {
+	t.Helper()
+	_, err := c.WorkflowService().DeleteWorkflowExecution(t.Context(), &workflowservice.DeleteWorkflowExecutionRequest{
+		Namespace: "default", WorkflowExecution: &common.WorkflowExecution{WorkflowId: string(run)},
+	})
+	require.NoError(t, err)
+}
+
+func TestOneSweepFindsDeletedHistoriesAmongManyWaitingRuns(t *testing.T) {
+	t.Parallel()
+	s := newShop(t, "")
+	s.define("{name: gated, steps: [{id: signoff, kind: gate}]}")
+	runs := make([]o.RunID, 130)
+	for i := range runs {
+		started, err := s.api().Start(t.Context(), o.RunRequest{Workflow: "gated"})
+		require.NoError(t, err)
+		runs[i] = started.RunID
+	}
+	c := s.temporal()
+	listed := func(n int) func() bool {
+		return func() bool { return workflowsMatching(t, c, "TidemarkWaiting = true") == int64(n) }
+	}
+	eventually(t, "they all wait", listed(len(runs)))
+	lost := []o.RunID{runs[0], runs[64], runs[129]}
+	for _, run := range lost {
+		deleteHistory(t, c, run)
+	}
+	left := len(runs) - len(lost)
+	eventually(t, "Temporal lists them no longer", listed(left))
+	eventually(t, "their histories are gone", func() bool {
+		return !slices.ContainsFunc(lost, func(run o.RunID) bool {
+			_, err := c.DescribeWorkflowExecution(t.Context(), string(run), "")
+			return err == nil
+		})
+	})
+
+	s.sweep(t)
+	for _, run := range lost {
+		require.Equal(t, o.Cancelled, s.status(run).Status)
+	}
+	require.Len(t, cliJSON[[]o.RunListing](s.home, "runs", "--status", "waiting"), left)
+}
+
 func TestTheJanitorMendsWhatACrashLeft(t *testing.T) {
 	t.Parallel()
 	ctx, s := t.Context(), newShop(t, "")
@@ -83,10 +127,7 @@ func TestTheJanitorMendsWhatACrashLeft(t *testing.T) {
 	require.True(t, temporal.IsCanceledError(c.GetWorkflow(ctx, string(cancelled.RunID), "").Get(ctx, nil)))
 
 	t.Run("a history that is gone", func(t *testing.T) {
-		_, err := c.WorkflowService().DeleteWorkflowExecution(ctx, &workflowservice.DeleteWorkflowExecutionRequest{
-			Namespace: "default", WorkflowExecution: &common.WorkflowExecution{WorkflowId: string(unstarted)},
-		})
-		require.NoError(t, err)
+		deleteHistory(t, c, unstarted)
 		require.Equal(t, o.CodeTerminated, s.sweptAway(t, unstarted).Error.Code)
 	})
 	t.Run("a termination among more runs than one sweep asks about", func(t *testing.T) {

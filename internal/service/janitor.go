@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"go.temporal.io/api/common/v1"
@@ -21,6 +22,9 @@ const (
 	sweepEvery = 30 * time.Second
 	// auditPage is how many running runs, and how many waiting ones, a sweep asks Temporal about unprompted.
 	auditPage = 25
+	// censusPage is how many waiting runs a sweep counts in Temporal's list, with one query.
+	// Where the count falls short, it is narrowed down to censusGroup runs, which are then asked about.
+	censusPage, censusGroup = 1000, 125
 	// sweepOverlap allows for a late visibility store, and for clocks that differ.
 	sweepOverlap = time.Minute
 	janitorItem  = "janitor"
@@ -50,6 +54,8 @@ type bookmark struct {
 	Since time.Time `json:"since"`
 	// Cursors lead the audit through the open runs of each status, round and round.
 	Cursors map[ontology.Status]string `json:"cursors"`
+	// Census leads the census through the waiting runs in the same way.
+	Census string `json:"census,omitempty"`
 }
 
 // sweep is one round of the janitor.
@@ -67,8 +73,8 @@ func (s *Service) Sweep(ctx context.Context) (ontology.Chores, error) {
 		return w.Chores, err
 	}
 	err := errors.Join(
-		w.catchUp(ctx), w.launchUnbound(ctx), w.audit(ctx, ontology.Running), w.audit(ctx, ontology.Waiting), w.repeatWakeups(ctx),
-		s.Journal.PutItem(ctx, janitorItem, "bookmark", w.bookmark),
+		w.catchUp(ctx), w.launchUnbound(ctx), w.audit(ctx, ontology.Running), w.audit(ctx, ontology.Waiting), w.census(ctx),
+		w.repeatWakeups(ctx), s.Journal.PutItem(ctx, janitorItem, "bookmark", w.bookmark),
 		s.Recorder.Drain(ctx, ""), w.retain(ctx),
 	)
 	if w.Chores != (ontology.Chores{}) {
@@ -137,7 +143,7 @@ func (w *sweep) launchUnbound(ctx context.Context) error {
 	return errors.Join(err, w.reconcileEach(ctx, rows))
 }
 
-// audit checks the next few open runs. It finds what no query shows, such as a history that is gone.
+// audit checks the next few open runs. It finds what no query shows, such as a history that is gone but still listed.
 func (w *sweep) audit(ctx context.Context, status ontology.Status) error {
 	rows, next, err := w.Journal.Runs(ctx, ontology.RunFilter{Status: status, Cursor: w.Cursors[status], Limit: auditPage}, nil)
 	if err != nil {
@@ -145,6 +151,39 @@ func (w *sweep) audit(ctx context.Context, status ontology.Status) error {
 	}
 	w.Cursors[status] = next
 	return w.reconcileEach(ctx, rows)
+}
+
+// census looks for lost workflows among the next many waiting runs. Running ones
+// are left to the audit: they end by themselves, and so leave the lost ones behind.
+func (w *sweep) census(ctx context.Context) error {
+	rows, next, err := w.Journal.Runs(ctx, ontology.RunFilter{Status: ontology.Waiting, Cursor: w.Census, Limit: censusPage}, nil)
+	if err != nil {
+		return err
+	}
+	if w.Census = next; len(rows) == 0 {
+		return nil
+	}
+	return w.reconcileUncounted(ctx, rows)
+}
+
+// reconcileUncounted takes a short count only as a hint, since Temporal's list may lag.
+func (w *sweep) reconcileUncounted(ctx context.Context, rows []*journal.Run) error {
+	ids := make([]string, len(rows))
+	for i, row := range rows {
+		ids[i] = string(row.ID)
+	}
+	// Asked for the status Running, SQLite would go through every open workflow instead of looking up the ids.
+	open, err := w.Temporal.CountWorkflow(ctx, &workflowservice.CountWorkflowExecutionsRequest{Query: fmt.Sprintf(
+		"%s IN ('%s') AND ExecutionStatus NOT IN ('Completed', 'Failed', 'Canceled', 'Terminated', 'ContinuedAsNew', 'TimedOut')",
+		ontology.AttributeRunID, strings.Join(ids, "', '"))})
+	switch {
+	case err != nil || open.GetCount() >= int64(len(rows)):
+		return err
+	case len(rows) <= censusGroup:
+		return w.reconcileEach(ctx, rows)
+	}
+	half := len(rows) / 2
+	return errors.Join(w.reconcileUncounted(ctx, rows[:half]), w.reconcileUncounted(ctx, rows[half:]))
 }
 
 func (w *sweep) reconcileEach(ctx context.Context, rows []*journal.Run) (failed error) {
