@@ -98,10 +98,10 @@ func (n *Notifier) deliver(ctx context.Context, notice journal.ClaimedNotice, ba
 		}
 	}
 	body := encode(notice.Notice, baseURL)
-	failures := make([]error, len(n.hooks))
+	tried, failures := make([]bool, len(n.hooks)), make([]error, len(n.hooks))
 	var sends errgroup.Group
 	for i, hook := range n.hooks {
-		if slices.Contains(hook.On, notice.Event) && !slices.Contains(taken, hook.URL) {
+		if tried[i] = slices.Contains(hook.On, notice.Event) && !slices.Contains(taken, hook.URL); tried[i] {
 			sends.Go(func() error {
 				failures[i] = hook.send(ctx, n.client, notice.ID, body)
 				return failures[i]
@@ -114,12 +114,11 @@ func (n *Notifier) deliver(ctx context.Context, notice journal.ClaimedNotice, ba
 	// What was sent must be noted even when the worker is stopping.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), timeout)
 	defer cancel()
-	taken = nil
 	for i, err := range failures {
-		if err == nil {
-			taken = append(taken, n.hooks[i].URL)
-		} else {
+		if err != nil {
 			n.log.Warn("webhook failed", "webhook", i+1, "run", notice.RunID, "event", notice.Event, "try", notice.Tries, "final", final, "error", err)
+		} else if tried[i] {
+			taken = append(taken, n.hooks[i].URL)
 		}
 	}
 	if failed && !final {

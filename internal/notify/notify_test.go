@@ -66,6 +66,7 @@ func TestANoticeOutlivesAnOutageAndARestart(t *testing.T) {
 		{URL: receiver.URL + "/steady"},
 		{URL: receiver.URL + "/flaky", On: []string{"failed"}, Secret: "shared"},
 		{URL: receiver.URL + "/other", On: []string{"completed"}},
+		{URL: receiver.URL + "/flaky", On: []string{"completed"}}, // it must not pass for the one that failed
 	}
 	path, keys := filepath.Join(t.TempDir(), "journal.db"), newKeys(t)
 	start := func() (*journal.Journal, func()) {
