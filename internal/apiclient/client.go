@@ -24,6 +24,16 @@ var ErrUnreachable = errors.New("the engine did not answer")
 // pageSize is how many entries List asks for at a time.
 const pageSize = 200
 
+// web follows no redirect that turns a write into a GET, whose success would pass for the write's.
+var web = &http.Client{CheckRedirect: func(next *http.Request, via []*http.Request) error {
+	if next.Method != via[0].Method || len(via) >= maxRedirects {
+		return http.ErrUseLastResponse
+	}
+	return nil
+}}
+
+const maxRedirects = 10
+
 // Client calls one engine with one token. It is safe for concurrent use.
 type Client struct {
 	// URL is the engine's address, without /api.
@@ -38,7 +48,11 @@ func New(address, token string) *Client {
 
 // Path joins segments, each escaped, into a path below /api.
 func Path[S ~string](resource string, name S, rest ...string) string {
-	return strings.Join(append([]string{"", resource, url.PathEscape(string(name))}, rest...), "/")
+	segment := url.PathEscape(string(name))
+	if segment == "." || segment == ".." { // the engine would redirect to another resource
+		segment = strings.Repeat("%2E", len(segment))
+	}
+	return strings.Join(append([]string{"", resource, segment}, rest...), "/")
 }
 
 // Query encodes pairs of key and value, leaving out those whose value is empty.
@@ -130,7 +144,7 @@ func (c *Client) send(ctx context.Context, method, path string, body any) (*http
 		request.Header.Set("Content-Type", "application/json")
 	}
 	joinTrace(request)
-	response, err := http.DefaultClient.Do(request)
+	response, err := web.Do(request)
 	if err != nil {
 		return nil, c.unreachable(ctx, errors.Unwrap(err))
 	}
@@ -165,6 +179,9 @@ func problem(body io.Reader) *ontology.Failure {
 func (c *Client) refusal(response *http.Response) error {
 	if failure := problem(response.Body); failure != nil {
 		return failure
+	}
+	if target, err := response.Location(); err == nil {
+		return ontology.Failf(ontology.CodeUnavailable, "%s redirects to %s: use the engine's own URL", c.URL, target.Redacted())
 	}
 	if response.StatusCode >= http.StatusInternalServerError {
 		return fmt.Errorf("%w at %s: %s", ErrUnreachable, c.URL, response.Status)

@@ -76,4 +76,26 @@ func TestWatchTellsABrokenStreamFromTheEndOfARun(t *testing.T) {
 
 func TestANameStaysOneSegment(t *testing.T) {
 	require.Equal(t, "/catalog/a%2Fb%3Fc/export", Path("catalog", "a/b?c", "export"))
+	mux := http.NewServeMux()
+	mux.HandleFunc("/api/catalog/{name}", func(w http.ResponseWriter, r *http.Request) { _, _ = w.Write(ontology.JSON(r.PathValue("name"))) })
+	for _, name := range []string{".", "..", "a.b"} {
+		var got string
+		require.NoError(t, serving(t, mux.ServeHTTP).Get(t.Context(), Path("catalog", name), nil, &got))
+		require.Equal(t, name, got)
+	}
+}
+
+func TestARedirectNeverTurnsAWriteIntoARead(t *testing.T) {
+	moved := func(status int) *Client {
+		return serving(t, func(w http.ResponseWriter, r *http.Request) {
+			if r.URL.Path != "/moved" {
+				http.Redirect(w, r, "/moved", status)
+			}
+		})
+	}
+	c := moved(http.StatusMovedPermanently)
+	require.ErrorContains(t, c.Delete(t.Context(), "/catalog/a"), "redirects to "+c.URL+"/moved")
+	require.ErrorContains(t, c.Post(t.Context(), "/approvals/a", ontology.Decision{}, nil), "redirects to")
+	require.NoError(t, c.Get(t.Context(), "/runs", nil, nil))
+	require.NoError(t, moved(http.StatusPermanentRedirect).Post(t.Context(), "/approvals/a", ontology.Decision{}, nil))
 }
