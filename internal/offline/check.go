@@ -113,7 +113,9 @@ func (n *notes) checkExpectation(at path, want expectation, tools map[string]*to
 		n.add(at.to("asked", key), n.checkPlace(key))
 	}
 	for i, call := range want.Calls {
-		if _, known := tools[call.Tool]; !known {
+		if strings.Contains(call.Tool, "*") { // no call has such a name, so `times: 0` would always hold
+			n.addf(at.to("calls", i), "%q is not a tool: write server/tool", call.Tool)
+		} else if _, known := tools[call.Tool]; !known {
 			n.addf(at.to("calls", i), "neither the workflow nor `tools` names %q%s", call.Tool, document.Suggest(call.Tool, slices.Sorted(maps.Keys(tools))))
 		}
 	}

@@ -23,7 +23,7 @@ func (t trial) judge(seen *record) []ontology.Fault {
 		n.addf(path{"tests", t.index}, "%s", slip)
 	}
 	at := path{"tests", t.index, "expect"}
-	if n.judgeEnding(at, want, seen.envelope); seen.envelope.Status != refused {
+	if n.judgeEnding(at, want, seen.envelope); seen.envelope.Status != refused || want.Status == refused {
 		n.judgeSteps(at, want, seen)
 		n.judgePlaces(at, want, seen)
 		n.judgeCalls(at, want.Calls, seen.calls)
@@ -62,7 +62,13 @@ func (n *notes) judgeSteps(at path, want expectation, seen *record) {
 	if got := seen.outputs[""]; !matches(want.Output, got) {
 		n.addf(at.to("output"), "expected the output %s, not %s", quote(want.Output), quote(got))
 	}
-	for _, step := range seen.envelope.Steps {
+	steps := seen.envelope.Steps
+	if seen.envelope.Status == refused { // it has none, and none has begun
+		for _, step := range n.root.Steps {
+			steps = append(steps, ontology.StepState{ID: step.ID, Status: ontology.Pending})
+		}
+	}
+	for _, step := range steps {
 		if status, named := want.Steps[step.ID]; named && step.Status != status {
 			n.addf(at.to("steps", step.ID), "expected %s to be %s, not %s", step.ID, status, strings.TrimSpace(string(step.Status)+" "+string(step.Error)))
 		}

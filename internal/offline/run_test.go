@@ -116,3 +116,19 @@ func TestTestsAreFoundByDefinitionOrFolderAndChosenByName(t *testing.T) {
 	_, err = Run(t.Context(), []string{dir}, "")
 	assert.ErrorContains(t, err, "holds no test")
 }
+
+func TestAnExpectationNeverHoldsForWantOfACheck(t *testing.T) {
+	t.Parallel()
+	const flow = "inputs: {n: {type: integer}}\nsteps: [{id: think, task: Think., tools: [db/*]}]"
+	_, err := Run(t.Context(), []string{write(t, flow, "\ntests: [{name: a, expect: {calls: [{tool: db/*, times: 0}]}}]")}, "")
+	assert.ErrorContains(t, err, `"db/*" is not a tool`)
+
+	results, err := Run(t.Context(), []string{write(t, flow, `
+tools: {db/save: {}}
+tests:
+  - {name: right, expect: {status: refused, calls: [{tool: db/save, times: 0}], asked: {think: 0}}}
+  - {name: wrong, expect: {status: refused, calls: [tool: db/save], steps: {think: completed}, output: done}}`)}, "")
+	require.NoError(t, err)
+	assert.Empty(t, results[0].Faults)
+	assert.Len(t, results[1].Faults, 3)
+}
