@@ -152,9 +152,9 @@ func write(_ context.Context, root *os.Root, args arguments) (string, error) {
 	if args.Content == nil {
 		return "", errors.New("the argument content is missing")
 	}
-	mode := fs.FileMode(0o644)
+	mode, replaces := fs.FileMode(0o644), false
 	if info, err := root.Lstat(args.Path); err == nil {
-		if mode = info.Mode(); !mode.IsRegular() {
+		if mode, replaces = info.Mode(), true; !mode.IsRegular() {
 			return "", fmt.Errorf("%s is not a regular file", args.Path)
 		}
 	}
@@ -163,9 +163,12 @@ func write(_ context.Context, root *os.Root, args arguments) (string, error) {
 		return "", err
 	}
 	draft := path.Join(dir, ".tidemark-"+rand.Text())
-	file, err := root.OpenFile(draft, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
+	file, err := root.OpenFile(draft, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode.Perm())
 	if err != nil {
 		return "", err
+	}
+	if replaces {
+		_ = file.Chmod(mode.Perm()) // undoes the umask, on a file system that has modes
 	}
 	_, err = file.WriteString(*args.Content)
 	if err = errors.Join(err, file.Sync(), file.Close()); err == nil {

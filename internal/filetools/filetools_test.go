@@ -108,3 +108,16 @@ func TestWriting(t *testing.T) {
 		assert.True(t, *offered.Tool.Annotations.ReadOnlyHint, name)
 	}
 }
+
+func TestAReplacedFileKeepsItsPermissions(t *testing.T) {
+	s, root := served(t)
+	file := filepath.Join(root, "a.md")
+	for _, mode := range []os.FileMode{0o600, 0o666, 0o775} {
+		require.NoError(t, os.Chmod(file, mode))
+		text, failed := call(t, s, "write_file", `{"path":"a.md","content":"new"}`)
+		require.False(t, failed, text)
+		info, err := os.Stat(file)
+		require.NoError(t, err)
+		assert.Equal(t, mode, info.Mode())
+	}
+}
