@@ -4,8 +4,10 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"io"
 	"strings"
 	"testing"
+	"testing/synctest"
 
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
@@ -80,4 +82,17 @@ func TestEveryCommandHasHelpAndAGroup(t *testing.T) {
 		require.NotEmpty(t, command.Short, command.Name())
 		require.NotEmpty(t, command.GroupID, command.Name())
 	}
+}
+
+func TestALineTypedBeforeARequestIsShownDoesNotAnswerIt(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		out, _ := screen()
+		a, gate := &app{stdin: strings.NewReader("y\ny\n"), stderr: out}, &ontology.ApprovalRequest{Kind: ontology.RequestGate}
+		decision, err := a.askPerson(t.Context(), gate)
+		require.NoError(t, err)
+		require.Equal(t, ontology.VerdictApproved, decision.Verdict)
+		synctest.Wait()
+		_, err = a.askPerson(t.Context(), gate)
+		require.ErrorIs(t, err, io.EOF)
+	})
 }

@@ -14,7 +14,7 @@ func (a *app) canAsk() bool { return a.interactive && !a.json }
 // stdin ends, and with ctx's error when ctx does.
 func (a *app) prompt(ctx context.Context, question string) (string, error) {
 	if a.typed == nil {
-		a.typed = make(chan string)
+		a.typed = make(chan string, 64) // room for what forgetTyped drops
 		go func() {
 			defer close(a.typed)
 			for lines := bufio.NewScanner(a.stdin); lines.Scan(); {
@@ -33,6 +33,13 @@ func (a *app) prompt(ctx context.Context, question string) (string, error) {
 	case <-ctx.Done():
 		a.stderr.printf("\n")
 		return "", ctx.Err()
+	}
+}
+
+// forgetTyped drops the lines that no question has read, such as a late answer to one that was withdrawn.
+func (a *app) forgetTyped() {
+	for len(a.typed) > 0 {
+		<-a.typed
 	}
 }
 

@@ -81,6 +81,7 @@ func (a *app) answers(request *ontology.ApprovalRequest) []string {
 
 // askPerson is the decider of a terminal.
 func (a *app) askPerson(ctx context.Context, request *ontology.ApprovalRequest) (decision ontology.Decision, err error) {
+	a.forgetTyped()
 	a.stderr.printf("\n")
 	printRequest(a.stderr, request)
 	a.stderr.printf("\n")
