@@ -96,3 +96,12 @@ func TestALineTypedBeforeARequestIsShownDoesNotAnswerIt(t *testing.T) {
 		require.ErrorIs(t, err, io.EOF)
 	})
 }
+
+func TestAKeyGivenForItsVariableIsRefusedAndNotShown(t *testing.T) {
+	route, err := (&routeFlags{url: "http://model.invalid", keyVariable: "MODEL_KEY"}).route()
+	require.NoError(t, err)
+	require.Equal(t, "${MODEL_KEY}", route.APIKey)
+	_, err = (&routeFlags{url: "http://model.invalid", keyVariable: "sk-12345"}).route()
+	require.ErrorContains(t, err, "the name of a variable")
+	require.NotContains(t, err.Error(), "12345")
+}

@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -50,6 +51,9 @@ func (f *routeFlags) route() (config.Route, error) {
 		route.BaseURL = parsed.JoinPath("v1").String()
 	}
 	if f.keyVariable != "" {
+		if !regexp.MustCompile(`^[A-Za-z_]\w*$`).MatchString(f.keyVariable) { // it may be the key itself, so it is not quoted
+			return config.Route{}, ontology.Failf(ontology.CodeInvalid, "--api-key-env takes the name of a variable, such as VLLM_API_KEY, and not the key itself")
+		}
 		route.APIKey = "${" + f.keyVariable + "}"
 	}
 	return route, nil
