@@ -45,6 +45,8 @@ type app struct {
 	homeFlag string
 	// client is set by the first connect.
 	client *apiclient.Client
+	// stdinRead says that a file named "-" has used stdin up.
+	stdinRead bool
 	// typed carries the lines of stdin, from the first prompt on.
 	typed chan string
 }

@@ -105,3 +105,9 @@ func TestAKeyGivenForItsVariableIsRefusedAndNotShown(t *testing.T) {
 	require.ErrorContains(t, err, "the name of a variable")
 	require.NotContains(t, err.Error(), "12345")
 }
+
+func TestTwoInputsCannotBothBeStdin(t *testing.T) {
+	a := &app{stdin: strings.NewReader("text")}
+	_, err := a.readInputs(inputFlags{pairs: []string{"first=@-", "second=@-"}}, nil)
+	require.ErrorContains(t, err, "-i second: stdin can be read only once")
+}

@@ -14,7 +14,12 @@ import (
 // readFile reads a file of at most limit bytes. The name "-" is stdin.
 func (a *app) readFile(name string, limit int) ([]byte, error) {
 	source := a.stdin
-	if name != "-" {
+	if name == "-" {
+		if a.stdinRead {
+			return nil, ontology.Failf(ontology.CodeInvalid, "stdin can be read only once")
+		}
+		a.stdinRead = true
+	} else {
 		file, err := os.Open(name)
 		if err != nil {
 			return nil, err
