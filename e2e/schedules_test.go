@@ -86,6 +86,11 @@ func TestSchedulesReadCronAndRefuseWhatCouldNotRun(t *testing.T) {
 	h.ok("remove", "timetable")
 	stopped := h.scheduleWhen("timetable", "it shows its problem", func(s ontology.ScheduleState) bool { return s.Problem != nil })
 	assert.Equal(t, ontology.CodeDefinitionMissing, stopped.Problem.Code)
+
+	require.NoError(t, h.temporal().ScheduleClient().GetHandle(t.Context(), "tidemark:schedule:timetable").Delete(t.Context()))
+	for _, verb := range []string{"pause", "resume"} {
+		assert.Contains(t, h.refused("schedule", verb, "timetable").Message, "remove it and add it again")
+	}
 	h.ok("schedule", "remove", "timetable")
 }
 

@@ -157,7 +157,7 @@ func (s *Service) scheduleState(ctx context.Context, name string, scheduled *ont
 	}
 	described, err := s.temporalSchedule(ctx, name).Describe(ctx)
 	if _, gone := errors.AsType[*serviceerror.NotFound](err); gone {
-		state.Problem = ontology.Failf(ontology.CodeNotFound, "Temporal does not have this schedule: remove it and add it again")
+		state.Problem = errLostSchedule()
 		return state, nil
 	} else if err != nil {
 		return nil, err
@@ -172,6 +172,18 @@ func (s *Service) scheduleState(ctx context.Context, name string, scheduled *ont
 		state.NextAt = info.NextActionTimes[0]
 	}
 	return state, s.addLastRun(ctx, state, info.RecentActions)
+}
+
+func errLostSchedule() *ontology.Failure {
+	return ontology.Failf(ontology.CodeNotFound, "Temporal does not have this schedule: remove it and add it again")
+}
+
+// explainLost says what to do about a schedule that the journal has and Temporal lacks.
+func explainLost(err error) error {
+	if _, gone := errors.AsType[*serviceerror.NotFound](err); gone {
+		return errLostSchedule()
+	}
+	return err
 }
 
 func (s *Service) addLastRun(ctx context.Context, state *ontology.ScheduleState, ticks []client.ScheduleActionResult) error {
@@ -217,7 +229,7 @@ func (s *Service) PauseSchedule(ctx context.Context, p ontology.Principal, name 
 	if err := s.checkSchedule(ctx, p, name); err != nil {
 		return err
 	}
-	return s.temporalSchedule(ctx, name).Pause(ctx, client.SchedulePauseOptions{Note: "Paused through Tidemark"})
+	return explainLost(s.temporalSchedule(ctx, name).Pause(ctx, client.SchedulePauseOptions{Note: "Paused through Tidemark"}))
 }
 
 // ResumeSchedule undoes PauseSchedule. The ticks between the two are not made up.
@@ -225,7 +237,7 @@ func (s *Service) ResumeSchedule(ctx context.Context, p ontology.Principal, name
 	if err := s.checkSchedule(ctx, p, name); err != nil {
 		return err
 	}
-	return s.temporalSchedule(ctx, name).Unpause(ctx, client.ScheduleUnpauseOptions{Note: "Resumed through Tidemark"})
+	return explainLost(s.temporalSchedule(ctx, name).Unpause(ctx, client.ScheduleUnpauseOptions{Note: "Resumed through Tidemark"}))
 }
 
 // RemoveSchedule deletes a schedule. A run that is open goes on.
