@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/tidemark-run/tidemark/internal/journal"
 	o "github.com/tidemark-run/tidemark/ontology"
@@ -71,7 +72,7 @@ func explainEnd(d *o.Diagnosis, failure *o.Failure, calls []o.CallRecord, row *j
 	}
 	for _, call := range slices.Backward(calls) {
 		if call.Status != o.CallOK && (failure.Step == "" || cmp.Or(call.Place, call.Step) == failure.Step) {
-			d.Tool = call.Server + "/" + call.Tool
+			d.Tool = strings.TrimPrefix(call.Server+"/"+call.Tool, "/") // a name that the model made up has no server
 			d.Summary += fmt.Sprintf("\nThe last call that went wrong was number %d, to %s: %s.", call.Sequence, d.Tool, call.Code)
 			break
 		}
