@@ -113,3 +113,13 @@ func orZero[T any](body *T) (value T) {
 	}
 	return value
 }
+
+// NamePath is the name in a resource's URL.
+type NamePath struct {
+	Name string `path:"name"`
+}
+
+// PriorityHeader carries a priority for a request whose body names none.
+type PriorityHeader struct {
+	Priority ontology.Priority `header:"x-resource-priority" doc:"interactive, orchestration or background."`
+}

@@ -13,11 +13,6 @@ type RunPath struct {
 	ID o.RunID `path:"id" pattern:"^run:[0-9a-f]{32}$" patternDescription:"a run id: run: and 32 lowercase hex digits"`
 }
 
-// PriorityHeader carries a priority for a request whose body names none.
-type PriorityHeader struct {
-	Priority o.Priority `header:"x-resource-priority" doc:"interactive, orchestration or background."`
-}
-
 type stepQuery struct {
 	RunPath
 	Step string `query:"step" doc:"A step's id. Absent: the whole run."`

@@ -7,11 +7,6 @@ import (
 	o "github.com/tidemark-run/tidemark/ontology"
 )
 
-// NamePath is the name in a resource's URL.
-type NamePath struct {
-	Name string `path:"name"`
-}
-
 func (s *server) tokens() {
 	route(s, operation{Pattern: "POST /api/tokens", ID: "addToken", Summary: "Make a named token; the reply shows it once"},
 		func(ctx context.Context, p o.Principal, in *struct{ Body auth.TokenRequest }) (auth.Token, error) {

@@ -71,22 +71,21 @@ func (c *Client) Get(ctx context.Context, path string, query url.Values, into an
 	if len(query) > 0 {
 		path += "?" + query.Encode()
 	}
-	return c.Do(ctx, http.MethodGet, path, nil, into)
+	return c.do(ctx, http.MethodGet, path, nil, into)
 }
 
 // Post sends body as JSON and decodes the answer.
 func (c *Client) Post(ctx context.Context, path string, body, into any) error {
-	return c.Do(ctx, http.MethodPost, path, body, into)
+	return c.do(ctx, http.MethodPost, path, body, into)
 }
 
 // Delete removes the resource at path.
 func (c *Client) Delete(ctx context.Context, path string) error {
-	return c.Do(ctx, http.MethodDelete, path, nil, nil)
+	return c.do(ctx, http.MethodDelete, path, nil, nil)
 }
 
-// Do makes one request. A nil body sends none. A nil into discards the answer,
-// a *[]byte receives its bytes, and anything else its JSON.
-func (c *Client) Do(ctx context.Context, method, path string, body, into any) error {
+// do makes one request. A nil body sends none, and a nil into discards the answer.
+func (c *Client) do(ctx context.Context, method, path string, body, into any) error {
 	response, err := c.send(ctx, method, path, body)
 	if err != nil {
 		return err
@@ -96,9 +95,7 @@ func (c *Client) Do(ctx context.Context, method, path string, body, into any) er
 	if err != nil {
 		return c.unreachable(ctx, err)
 	}
-	if raw, ok := into.(*[]byte); ok {
-		*raw = data
-	} else if into != nil {
+	if into != nil {
 		if err := json.Unmarshal(data, into); err != nil {
 			return ontology.Failf(ontology.CodeUnavailable, "%s does not answer like a Tidemark engine: %v", c.URL, err)
 		}

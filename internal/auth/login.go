@@ -55,7 +55,7 @@ func (a *Authenticator) NewLink(r *http.Request, next string) (LoginLink, error)
 	if _, err := a.store.AddItem(r.Context(), linkKind, hash(code), link); err != nil {
 		return LoginLink{}, err
 	}
-	return LoginLink{URL: a.BaseURL(r) + LoginPath + "?code=" + code, ExpiresAt: link.Expires}, nil
+	return LoginLink{URL: a.site.base(r) + LoginPath + "?code=" + code, ExpiresAt: link.Expires}, nil
 }
 
 func (a *Authenticator) dropExpiredLinks(ctx context.Context) error {
@@ -130,7 +130,7 @@ func (a *Authenticator) oauthClient(r *http.Request) (*oauth2.Config, error) {
 	}
 	return &oauth2.Config{
 		ClientID: a.issuer.ClientID, ClientSecret: a.issuer.ClientSecret,
-		Endpoint: provider.Endpoint(), RedirectURL: a.BaseURL(r) + CallbackPath, Scopes: scopes,
+		Endpoint: provider.Endpoint(), RedirectURL: a.site.base(r) + CallbackPath, Scopes: scopes,
 	}, nil
 }
 

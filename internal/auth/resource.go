@@ -25,7 +25,7 @@ func (a *Authenticator) Resource(r *http.Request) *Resource {
 	if a.issuer == nil || a.issuer.Audience == "" {
 		return nil
 	}
-	return &Resource{a.BaseURL(r) + mcpPath, []string{a.issuer.Issuer}, []string{scopePrefix + string(ontology.ScopeRun)}}
+	return &Resource{a.site.base(r) + mcpPath, []string{a.issuer.Issuer}, []string{scopePrefix + string(ontology.ScopeRun)}}
 }
 
 // Challenge is the WWW-Authenticate header for a request whose credential was refused.
@@ -34,5 +34,5 @@ func (a *Authenticator) Challenge(r *http.Request) string {
 	if r.URL.Path != mcpPath || a.Resource(r) == nil {
 		return challenge
 	}
-	return fmt.Sprintf("%s, resource_metadata=%q", challenge, a.BaseURL(r)+ResourcePath)
+	return fmt.Sprintf("%s, resource_metadata=%q", challenge, a.site.base(r)+ResourcePath)
 }

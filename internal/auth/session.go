@@ -31,7 +31,7 @@ func (a *Authenticator) setCookie(w http.ResponseWriter, r *http.Request, purpos
 	}
 	http.SetCookie(w, &http.Cookie{
 		Name: cookieName(purpose, key), Value: sealed, Path: "/", Expires: expires,
-		HttpOnly: true, SameSite: http.SameSiteLaxMode, Secure: strings.HasPrefix(a.BaseURL(r), "https:"),
+		HttpOnly: true, SameSite: http.SameSiteLaxMode, Secure: strings.HasPrefix(a.site.base(r), "https:"),
 	})
 	return nil
 }

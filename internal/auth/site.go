@@ -56,6 +56,7 @@ func (s site) isOwnOrigin(r *http.Request, origin string) bool {
 	return origin == "http://"+r.Host || origin == "https://"+r.Host || origin == s.base(r)
 }
 
+// base is the scheme and host of links to this engine: public_url, else what the request used.
 func (s site) base(r *http.Request) string {
 	switch {
 	case s.public != nil:
@@ -80,6 +81,3 @@ func (a *Authenticator) CheckSite(r *http.Request) error {
 	}
 	return nil
 }
-
-// BaseURL is the scheme and host of links to this engine: public_url, else what the request used.
-func (a *Authenticator) BaseURL(r *http.Request) string { return a.site.base(r) }

@@ -5,8 +5,12 @@ import (
 	"errors"
 	"time"
 
+	"github.com/tidemark-run/tidemark/internal/journal"
 	"github.com/tidemark-run/tidemark/ontology"
 )
+
+// watchEvery is how often a watcher looks for progress that changes no status.
+const watchEvery = 100 * time.Millisecond
 
 // Seconds is how long a caller will wait for a run.
 type Seconds float64
@@ -50,7 +54,7 @@ func (s *Service) Await(ctx context.Context, p ontology.Principal, run ontology.
 	case limit == 0:
 		return s.Status(ctx, p, run)
 	case progress == nil:
-		return s.Wait(ctx, p, run, limit)
+		return s.wait(ctx, p, run, limit)
 	}
 	watching, stop := context.WithTimeout(ctx, limit)
 	defer stop()
@@ -62,4 +66,40 @@ func (s *Service) Await(ctx context.Context, p ontology.Principal, run ontology.
 		return nil, err
 	}
 	return s.Status(ctx, p, run)
+}
+
+// wait returns a run's envelope when it ends or waits for a decision, or when limit has passed.
+func (s *Service) wait(ctx context.Context, p ontology.Principal, id ontology.RunID, limit time.Duration) (envelope *ontology.Envelope, err error) {
+	if _, err := s.readable(ctx, p, id); err != nil {
+		return nil, err
+	}
+	waiting, stop := context.WithTimeout(ctx, limit)
+	defer stop()
+	err = s.Journal.Await(waiting, id, 0, func(tally journal.Tally) (done bool, err error) {
+		if tally.Status == ontology.Running {
+			return false, nil
+		}
+		envelope, err = s.envelope(ctx, id)
+		return err == nil && envelope.Status != ontology.Running, err
+	})
+	if err != nil && errors.Is(waiting.Err(), context.DeadlineExceeded) {
+		return s.envelope(ctx, id)
+	}
+	return envelope, err
+}
+
+// Watch calls changed with a run's envelope now and after each change, until it returns false or the run has ended.
+func (s *Service) Watch(ctx context.Context, p ontology.Principal, id ontology.RunID, changed func(*ontology.Envelope) bool) error {
+	if _, err := s.readable(ctx, p, id); err != nil {
+		return err
+	}
+	var seen journal.Tally
+	return s.Journal.Await(ctx, id, watchEvery, func(tally journal.Tally) (bool, error) {
+		if tally == seen {
+			return false, nil
+		}
+		seen = tally
+		envelope, err := s.envelope(ctx, id)
+		return err != nil || !changed(envelope) || envelope.Status.Settled(), err
+	})
 }

@@ -29,7 +29,7 @@ func (s *Service) Start(ctx context.Context, p ontology.Principal, req ontology.
 	if err != nil {
 		return "", err
 	}
-	if err := s.Launch(ctx, row); err != nil {
+	if err := s.launch(ctx, row); err != nil {
 		// A caller with a key can safely ask again. Any other must be able to trust that nothing runs.
 		if req.Key == "" {
 			err = errors.Join(err, s.Executor.Close(context.WithoutCancel(ctx), row.ID, ontology.CodeUnavailable))
@@ -39,8 +39,8 @@ func (s *Service) Start(ctx context.Context, p ontology.Principal, req ontology.
 	return row.ID, nil
 }
 
-// Launch starts the workflow of an admitted run, unless it has one.
-func (s *Service) Launch(ctx context.Context, row *journal.Run) error {
+// launch starts the workflow of an admitted run, unless it has one.
+func (s *Service) launch(ctx context.Context, row *journal.Run) error {
 	if row.Execution != "" || row.Status.Settled() {
 		return nil
 	}
@@ -106,7 +106,7 @@ func (s *Service) Retry(ctx context.Context, p ontology.Principal, id ontology.R
 	if row, err = s.Executor.Retry(ctx, p, row, req); err != nil {
 		return "", err
 	}
-	return row.ID, s.Launch(ctx, row)
+	return row.ID, s.launch(ctx, row)
 }
 
 // Steer leaves a message for the next turn of each of a run's agents.

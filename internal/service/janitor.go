@@ -201,7 +201,7 @@ func (w *sweep) reconcile(ctx context.Context, row *journal.Run) error {
 	case err != nil:
 		return err
 	case execution == nil && row.Execution == "":
-		if err = w.Launch(ctx, row); err == nil {
+		if err = w.launch(ctx, row); err == nil {
 			w.Launched++
 		}
 		return err

@@ -2,9 +2,7 @@ package service
 
 import (
 	"context"
-	"errors"
 	"slices"
-	"time"
 
 	"github.com/tidemark-run/tidemark/internal/agent"
 	"github.com/tidemark-run/tidemark/internal/document"
@@ -13,9 +11,6 @@ import (
 	"github.com/tidemark-run/tidemark/internal/policy"
 	"github.com/tidemark-run/tidemark/ontology"
 )
-
-// watchEvery is how often a watcher looks for progress that changes no status.
-const watchEvery = 100 * time.Millisecond
 
 // Status returns a run's envelope as it is now.
 func (s *Service) Status(ctx context.Context, p ontology.Principal, id ontology.RunID) (*ontology.Envelope, error) {
@@ -40,42 +35,6 @@ func (s *Service) envelopeOf(ctx context.Context, row *journal.Run) (*ontology.E
 		return nil, err
 	}
 	return view.Drawn(), nil
-}
-
-// Wait returns a run's envelope when it ends or waits for a decision, or when limit has passed.
-func (s *Service) Wait(ctx context.Context, p ontology.Principal, id ontology.RunID, limit time.Duration) (envelope *ontology.Envelope, err error) {
-	if _, err := s.readable(ctx, p, id); err != nil {
-		return nil, err
-	}
-	waiting, stop := context.WithTimeout(ctx, limit)
-	defer stop()
-	err = s.Journal.Await(waiting, id, 0, func(tally journal.Tally) (done bool, err error) {
-		if tally.Status == ontology.Running {
-			return false, nil
-		}
-		envelope, err = s.envelope(ctx, id)
-		return err == nil && envelope.Status != ontology.Running, err
-	})
-	if err != nil && errors.Is(waiting.Err(), context.DeadlineExceeded) {
-		return s.envelope(ctx, id)
-	}
-	return envelope, err
-}
-
-// Watch calls changed with a run's envelope now and after each change, until it returns false or the run has ended.
-func (s *Service) Watch(ctx context.Context, p ontology.Principal, id ontology.RunID, changed func(*ontology.Envelope) bool) error {
-	if _, err := s.readable(ctx, p, id); err != nil {
-		return err
-	}
-	var seen journal.Tally
-	return s.Journal.Await(ctx, id, watchEvery, func(tally journal.Tally) (bool, error) {
-		if tally == seen {
-			return false, nil
-		}
-		seen = tally
-		envelope, err := s.envelope(ctx, id)
-		return err != nil || !changed(envelope) || envelope.Status.Settled(), err
-	})
 }
 
 // Runs lists the runs that p may read, newest first.

@@ -4,6 +4,7 @@ package service
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 
 	"go.temporal.io/sdk/client"
@@ -65,4 +66,17 @@ func (s *Service) readable(ctx context.Context, p ontology.Principal, id ontolog
 
 func (s *Service) controllable(ctx context.Context, p ontology.Principal, id ontology.RunID) (*journal.Run, error) {
 	return s.find(ctx, p, id, s.Policy.CheckControl)
+}
+
+// Public is what a caller is told of an error. One that is no Failure may name hosts
+// and paths, so it goes to the log, under the operation's name, and not to the caller.
+func (s *Service) Public(ctx context.Context, operation string, err error) *ontology.Failure {
+	if failure, ok := errors.AsType[*ontology.Failure](err); ok {
+		return failure
+	}
+	if ctx.Err() != nil {
+		return ontology.Failf(ontology.CodeUnavailable, "the request was interrupted")
+	}
+	s.Log.Error("request failed", "operation", operation, "error", err)
+	return ontology.Failf(ontology.CodeInternal, "%s failed: the engine's log has the cause", operation)
 }
