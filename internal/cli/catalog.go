@@ -164,15 +164,16 @@ func printDetail(out *stream, detail *catalog.Detail) {
 	}
 }
 
-func (a *app) removeCommand() *cobra.Command {
+// removeCommand deletes one of a resource's entries. done is the answer, with %s for the name.
+func (a *app) removeCommand(resource, short, done string) *cobra.Command {
 	return &cobra.Command{
 		Use:   "remove NAME",
-		Short: "Remove a workflow, a skill or an agent; runs under way keep their copy",
+		Short: short,
 		RunE: a.withEngine(func(ctx context.Context, c *apiclient.Client, args []string) error {
-			if err := c.Delete(ctx, apiclient.Path("catalog", args[0])); err != nil {
+			if err := c.Delete(ctx, apiclient.Path(resource, args[0])); err != nil {
 				return err
 			}
-			return a.printf(map[string]any{"name": args[0], "removed": true}, "Removed %s.", args[0])
+			return a.printf(map[string]any{"name": args[0], "removed": true}, done, args[0])
 		}),
 	}
 }

@@ -25,7 +25,7 @@ func (a *app) groups() []group {
 			a.showCommand(),
 			a.searchCommand(),
 			a.exportCommand(),
-			a.removeCommand(),
+			a.removeCommand("catalog", "Remove a workflow, a skill or an agent; runs under way keep their copy", "Removed %s."),
 			a.validateSkillsCommand(),
 		}},
 		{"Run", []*cobra.Command{

@@ -74,6 +74,17 @@ func isHTTP(address string) bool {
 	return err == nil && parsed.Host != "" && (parsed.Scheme == "http" || parsed.Scheme == "https")
 }
 
+// withHome makes the RunE of a command that works on the home's own files, whatever TIDEMARK_URL says.
+func (a *app) withHome(do func(ctx context.Context, home config.Home, args []string) error) func(*cobra.Command, []string) error {
+	return func(command *cobra.Command, args []string) error {
+		home, err := a.home()
+		if err != nil {
+			return err
+		}
+		return do(command.Context(), home, args)
+	}
+}
+
 // withEngine makes the RunE of a command that calls the engine.
 func (a *app) withEngine(do func(ctx context.Context, c *apiclient.Client, args []string) error) func(*cobra.Command, []string) error {
 	return func(command *cobra.Command, args []string) error {

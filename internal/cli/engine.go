@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"maps"
 	"runtime"
 	"runtime/debug"
@@ -8,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/tidemark-run/tidemark/internal/config"
 	"github.com/tidemark-run/tidemark/internal/engine"
 )
 
@@ -15,12 +17,8 @@ func (a *app) stopCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "stop",
 		Short: "Stop the home's engine; open runs go on when it next starts",
-		RunE: func(command *cobra.Command, _ []string) error {
-			home, err := a.home()
-			if err != nil {
-				return err
-			}
-			stopped, err := engine.Stop(command.Context(), home)
+		RunE: a.withHome(func(ctx context.Context, home config.Home, _ []string) error {
+			stopped, err := engine.Stop(ctx, home)
 			if err != nil {
 				return err
 			}
@@ -29,7 +27,7 @@ func (a *app) stopCommand() *cobra.Command {
 				message = "The engine has stopped."
 			}
 			return a.printf(map[string]bool{"stopped": stopped}, "%s", message)
-		},
+		}),
 	}
 }
 

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"encoding/json"
 	"strings"
 	"time"
 
@@ -69,16 +68,6 @@ func (a *app) printOutcome(ctx context.Context, envelope *ontology.Envelope) err
 	}
 	a.advise(ctx, a.stderr, envelope)
 	return exitOf(envelope.Status)
-}
-
-// content writes an output: byte for byte into a pipe, and made legible on a terminal.
-func (s *stream) content(text string) {
-	if s.terminal && strings.IndexAny(text, "{[") == 0 && json.Valid([]byte(text)) {
-		text = indentJSON([]byte(text))
-	} else if s.terminal {
-		text = visible(strings.ReplaceAll(text, "\r\n", "\n"))
-	}
-	s.printf("%s\n", strings.TrimSuffix(text, "\n"))
 }
 
 // advise says what went wrong or is being waited for, and what to do about it.

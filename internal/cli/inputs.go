@@ -7,6 +7,8 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/spf13/cobra"
+
 	"github.com/tidemark-run/tidemark/internal/document"
 	"github.com/tidemark-run/tidemark/ontology"
 )
@@ -38,6 +40,12 @@ func (a *app) readFile(name string, limit int) ([]byte, error) {
 type inputFlags struct {
 	pairs []string
 	file  string
+}
+
+func (f *inputFlags) register(command *cobra.Command) {
+	flags := command.Flags()
+	flags.StringArrayVarP(&f.pairs, "input", "i", nil, "an input, as `KEY=VALUE` or KEY=@FILE, typed by its schema")
+	flags.StringVar(&f.file, "inputs", "", "a YAML or JSON `FILE` of inputs; - is stdin")
 }
 
 // readInputs makes a run's inputs. The schemas only decide types: the engine checks names and values.

@@ -16,9 +16,9 @@ import (
 )
 
 type orchestrateFlags struct {
-	request           ontology.RunRequest
-	wait, records     string
-	preflight, detach bool
+	runFlags
+	wait, records string
+	preflight     bool
 }
 
 func (a *app) orchestrateCommand() *cobra.Command {
@@ -40,10 +40,7 @@ Exit codes: 0 complete, 1 a gate or a spawn blocked, 2 the preflight blocked,
 	flags.BoolVar(&f.preflight, "preflight", false, "print the preflight receipt, and run nothing")
 	flags.StringVar(&f.wait, "wait", "30m", "the `TIME` that each wave waits for its agents")
 	flags.StringVar(&f.records, "records", "", "write the plans, actions, receipts and events to `DIR`")
-	flags.BoolVarP(&f.detach, "detach", "d", false, "print the run's id and return")
-	flags.StringVar(&f.request.Key, "key", "", "an idempotency `KEY`: the same key gives the same run")
-	flags.BoolVar(&f.request.Capture, "capture", false, "keep the transcripts when the run completes")
-	flags.StringVar((*string)(&f.request.Priority), "priority", "", "`CLASS`: interactive, orchestration or background")
+	f.register(command)
 	return command
 }
 

@@ -16,33 +16,35 @@ import (
 	"github.com/tidemark-run/tidemark/ontology"
 )
 
-// startFlags are what run and ask share.
-type startFlags struct {
-	request  ontology.RunRequest
-	inputs   inputFlags
-	priority string
-	detach   bool
+// runFlags are what every command that starts a new run takes.
+type runFlags struct {
+	request ontology.RunRequest
+	detach  bool
 }
 
-func (f *inputFlags) register(command *cobra.Command) {
-	flags := command.Flags()
-	flags.StringArrayVarP(&f.pairs, "input", "i", nil, "an input, as `KEY=VALUE` or KEY=@FILE, typed by its schema")
-	flags.StringVar(&f.file, "inputs", "", "a YAML or JSON `FILE` of inputs; - is stdin")
+// startFlags are what run and ask share.
+type startFlags struct {
+	runFlags
+	inputs inputFlags
 }
 
 func (f *startFlags) register(command *cobra.Command) {
-	flags := command.Flags()
 	f.inputs.register(command)
+	f.runFlags.register(command)
+}
+
+func (f *runFlags) register(command *cobra.Command) {
+	flags := command.Flags()
 	flags.BoolVarP(&f.detach, "detach", "d", false, "print the run's id and return")
 	flags.StringVar(&f.request.Key, "key", "", "an idempotency `KEY`: the same key gives the same run")
 	flags.BoolVar(&f.request.Capture, "capture", false, "keep the transcripts when the run completes")
-	flags.StringVar(&f.priority, "priority", "", "`CLASS`: interactive, orchestration or background")
+	flags.StringVar((*string)(&f.request.Priority), "priority", "", "`CLASS`: interactive, orchestration or background")
 }
 
 // start sends the request, with inputs typed by schemas, and follows the run or leaves it.
 func (a *app) start(ctx context.Context, f *startFlags, schemas map[string]json.RawMessage) (err error) {
-	if f.priority != "" {
-		if f.request.Priority, err = ontology.ParsePriority(f.priority); err != nil {
+	if f.request.Priority != "" {
+		if f.request.Priority, err = ontology.ParsePriority(string(f.request.Priority)); err != nil {
 			return err
 		}
 	}

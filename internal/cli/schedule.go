@@ -20,15 +20,7 @@ func (a *app) scheduleCommand() *cobra.Command {
 		&cobra.Command{Use: "list", Short: "List the schedules, with their next and skipped ticks", RunE: a.withEngine(a.listSchedules)},
 		a.scheduleSwitch("pause", "paused", "Stop a schedule's ticks"),
 		a.scheduleSwitch("resume", "resumed", "Let a paused schedule tick again"),
-		&cobra.Command{
-			Use: "remove NAME", Short: "Delete a schedule; an open run goes on",
-			RunE: a.withEngine(func(ctx context.Context, c *apiclient.Client, args []string) error {
-				if err := c.Delete(ctx, apiclient.Path("schedules", args[0])); err != nil {
-					return err
-				}
-				return a.printf(map[string]any{"name": args[0], "removed": true}, "The schedule %s is removed.", args[0])
-			}),
-		},
+		a.removeCommand("schedules", "Delete a schedule; an open run goes on", "The schedule %s is removed."),
 	)
 	return command
 }

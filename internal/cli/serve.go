@@ -9,17 +9,6 @@ import (
 	"github.com/tidemark-run/tidemark/internal/engine"
 )
 
-// withHome makes the RunE of a command that works on the home's own files, whatever TIDEMARK_URL says.
-func (a *app) withHome(do func(ctx context.Context, home config.Home, args []string) error) func(*cobra.Command, []string) error {
-	return func(command *cobra.Command, args []string) error {
-		home, err := a.home()
-		if err != nil {
-			return err
-		}
-		return do(command.Context(), home, args)
-	}
-}
-
 func (a *app) serveCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "serve",

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"encoding/json"
 	"fmt"
 	"io"
 	"os"
@@ -98,4 +99,14 @@ func (s *stream) quote(indent, text string) {
 		out.WriteString(indent + s.paint(dim, "│") + " " + line + "\n")
 	}
 	s.printf("%s", out.String())
+}
+
+// content writes an output: unchanged into a pipe, and made legible on a terminal. It ends with a newline.
+func (s *stream) content(text string) {
+	if s.terminal && strings.IndexAny(text, "{[") == 0 && json.Valid([]byte(text)) {
+		text = indentJSON([]byte(text))
+	} else if s.terminal {
+		text = visible(strings.ReplaceAll(text, "\r\n", "\n"))
+	}
+	s.printf("%s\n", strings.TrimSuffix(text, "\n"))
 }

@@ -32,16 +32,7 @@ func (a *app) tokenCommand() *cobra.Command {
 				return []string{token.Name, scopes, visible(strings.Join(token.Groups, " ")), visible(token.Tenant), expires}
 			})
 		}),
-	}, &cobra.Command{
-		Use:   "remove NAME",
-		Short: "Revoke a named token",
-		RunE: a.withEngine(func(ctx context.Context, c *apiclient.Client, args []string) error {
-			if err := c.Delete(ctx, apiclient.Path("tokens", args[0])); err != nil {
-				return err
-			}
-			return a.printf(map[string]any{"name": args[0], "removed": true}, "The token %s is revoked.", args[0])
-		}),
-	})
+	}, a.removeCommand("tokens", "Revoke a named token", "The token %s is revoked."))
 	return command
 }
 
