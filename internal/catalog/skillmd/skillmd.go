@@ -29,7 +29,8 @@ type Document struct {
 	Description string
 	Domain      string
 	Tags        []string
-	// Text is the whole file, with \n for its line ends. Body is the Markdown after the front matter.
+	// Text is the whole file, with \n for its line ends and without a terminal's colour codes.
+	// Body is the Markdown after the front matter.
 	Text, Body string
 	// Tools must resolve for the skill to run. AllowedTools, which are often
 	// another client's built-ins, serve only where they do.
@@ -70,6 +71,9 @@ func Parse(file, folder, text string) (*Document, []ontology.Fault) {
 		return &Document{Kind: KindSkill}, r.faults
 	}
 	text = newlines.Replace(strings.TrimPrefix(text, "\ufeff"))
+	if strings.Contains(text, "\x1b") {
+		text = grammar().colour.ReplaceAllLiteralString(text, "")
+	}
 	front, body, bodyLine := r.split(text)
 	doc := &Document{
 		Kind:         r.kind(front, folder),
@@ -83,7 +87,7 @@ func Parse(file, folder, text string) (*Document, []ontology.Fault) {
 		AllowedTools: toolNames(front.list("allowed_tools")),
 		Server:       strings.TrimPrefix(cmp.Or(front.text("provider_ref"), front.text("mcp_server"), provider(front)), "provider://"),
 		Realizes:     front.text("realizes"),
-		Manual:       strings.EqualFold(front.text("disable_model_invocation"), "true"),
+		Manual:       slices.Contains([]string{"true", "yes", "on"}, strings.ToLower(front.text("disable_model_invocation"))),
 	}
 	if ontology.Refusal(ontology.CodeInvalidDefinition, r.faults) != nil || doc.Kind == KindGraph {
 		return doc, r.faults

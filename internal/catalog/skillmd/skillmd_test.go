@@ -86,6 +86,41 @@ func TestNoBreakSpacesDropNoStep(t *testing.T) {
 	assert.Equal(t, parse(t, workflowHead+steps).Definition(), pasted.Definition())
 }
 
+func TestTerminalColoursChangeNothing(t *testing.T) {
+	for _, codes := range [][2]string{{"\x1b[1;32m", "\x1b[0m"}, {"\x1b[01;31m\x1b[K", "\x1b[m\x1b[K"}, {"\x1b[38:5:12m", "\x1b(B\x1b[m"}} {
+		coloured := codes[0] + strings.ReplaceAll(sample, "\n", codes[1]+"\n"+codes[0]) + codes[1]
+		assert.Equal(t, parse(t, sample), parse(t, coloured), "%q", codes)
+	}
+}
+
+func TestAStepHeadingThatMarkdownDoesNotSeeIsReported(t *testing.T) {
+	for between, want := range map[string]string{
+		"\u200b### Step 2: b":               `f:7: warning: this line is not read as a step, because it holds the invisible character \u200b`,
+		"\x1b]0;x\a### Step 2: b":           `f:7: warning: this line is not read as a step, because it holds the invisible character \u001b`,
+		"###Step 2: b":                      "f:7: warning: this line is not read as a step: write it as",
+		"<details>\n### Step 2: b":          "f:8: warning: this line is not read as a step, because it belongs to the HTML above it",
+		"- item\n  ### Step 2: b":           "f:8: warning: this line is not read as a step, because it is indented",
+		"```sh\nls\n### Step 2: b":          "f:9: warning: this line is not read as a step, because the code fence above it is never closed",
+		"```\n### Step 2: b\n```":           "",
+		"<!--\n### Step 2: b\n-->":          "",
+		"\n    ### Step 2: b":               "",
+		"> ### Step 2: b\n#### Step 2: own": "",
+	} {
+		_, faults := skillmd.Parse("f", "s/a", workflowHead+"### Step 1: a\n"+between+"\n")
+		if want == "" {
+			assert.Empty(t, faults, between)
+		} else if assert.Len(t, faults, 1, between) {
+			assert.Contains(t, faults[0].String(), want)
+		}
+	}
+}
+
+func TestYesKeepsASkillOutOfTheGateway(t *testing.T) {
+	for value, want := range map[string]bool{"True": true, "yes": true, "on": true, "no": false, "false": false} {
+		assert.Equal(t, want, parse(t, "---\ndescription: d\ndisable-model-invocation: "+value+"\n---\nBody").Manual, value)
+	}
+}
+
 func TestRejectionSkipsAllButItsOwnBranch(t *testing.T) {
 	def := parse(t, strings.Replace(workflowHead, "name:", "team_config: {execution_mode: sequential}\nname:", 1)+
 		"### Step 1: ask\n**Kind**: approval\n**OnReject**: Step 3\n### Step 2: ship\n### Step 3: tell\n### Step 4: close\n### Step 5: file [depends_on: tell]\n").Definition()

@@ -54,6 +54,8 @@ type syntax struct {
 	// headings: a --- under a step's last line is meant as a rule.
 	blocks                                    parser.Parser
 	heading, nearMiss, tag, field, identifier *regexp.Regexp
+	// colour is what a terminal's text is coloured with. lookalike is a line that was meant as a step's heading.
+	colour, lookalike *regexp.Regexp
 }
 
 var grammar = sync.OnceValue(func() *syntax {
@@ -73,6 +75,8 @@ var grammar = sync.OnceValue(func() *syntax {
 		tag:        regexp.MustCompile(`(?i)\[\s*(skill|mcp[_ -]tool|depends[_ -]on)\s*:([^\[\]]*)\]`),
 		field:      regexp.MustCompile(`(?i)^(?:\*\*(agent|skill|tools|kind|condition|on[_ ]?reject|depends[_ ]on)(?:\*\*\s*:|:\*\*)|(depends[_ ]on):)(.*)$`),
 		identifier: regexp.MustCompile(`^[a-z][a-z0-9_-]*$`),
+		colour:     regexp.MustCompile(`\x1b(?:\[[0-9;:]*[mK]|\(B)`),
+		lookalike:  regexp.MustCompile(`(?i)^[\pC\pZ]*(?:\x1b[^#]*)?###[\pC\pZ]*\**step[\pC\pZ]*\d`),
 	}
 })
 
@@ -122,15 +126,21 @@ func (r *reader) steps(body string, line int) []Step {
 	var steps []Step
 	var open *section
 	counted := 0
+	lineAt := func(offset int) int { // offsets come in order
+		line, counted = line+bytes.Count(source[counted:offset], []byte("\n")), offset
+		return line
+	}
 	for node := root.FirstChild(); node != nil; node = node.NextSibling() {
 		heading, ok := node.(*ast.Heading)
 		if !ok || heading.Lines().Len() == 0 {
 			open.readFields(node, source)
+			for offset, why := range hiddenHeadings(node, source) {
+				r.warn(lineAt(offset), "this line is not read as a step%s", why)
+			}
 			continue
 		}
 		segment := heading.Lines().At(0)
-		line += bytes.Count(source[counted:segment.Start], []byte("\n"))
-		counted = segment.Start
+		line := lineAt(segment.Start)
 		title := string(segment.Value(source))
 		match := grammar().heading.FindStringSubmatch(title)
 		if heading.Level > 3 && open != nil {
