@@ -14,9 +14,10 @@ type Duration time.Duration
 // ParseDuration reads any of a Duration's forms. Negative durations are refused.
 func ParseDuration(text string) (Duration, error) {
 	spelled, scale := text, time.Duration(1)
-	if days, ok := strings.CutSuffix(text, "d"); ok {
-		spelled, scale = days+"h", 24
-	} else if _, err := strconv.ParseFloat(text, 64); err == nil {
+	count, days := strings.CutSuffix(text, "d")
+	if _, err := strconv.ParseFloat(count, 64); err == nil && days {
+		spelled, scale = count+"h", 24
+	} else if err == nil {
 		spelled += "s"
 	}
 	d, err := time.ParseDuration(spelled)
@@ -34,8 +35,11 @@ func (d Duration) String() string { return d.Std().String() }
 // MarshalJSON writes the string form.
 func (d Duration) MarshalJSON() ([]byte, error) { return json.Marshal(d.String()) }
 
-// UnmarshalJSON reads a string or a number.
+// UnmarshalJSON reads a string or a number. Null leaves d as it is.
 func (d *Duration) UnmarshalJSON(data []byte) (err error) {
+	if string(data) == "null" {
+		return nil
+	}
 	*d, err = ParseDuration(strings.Trim(string(data), `"`))
 	return err
 }
