@@ -46,8 +46,10 @@ type Read struct {
 // Compile parses and checks an expression. It may be wrapped in {{ }}.
 func Compile(source string, env *Env) (*Expr, error) {
 	source = strings.TrimSpace(source)
-	if strings.HasPrefix(source, "{{") && closing(source[2:]) == len(source)-4 {
-		source = strings.TrimSpace(source[2 : len(source)-2])
+	if rest, wrapped := strings.CutPrefix(source, "{{"); wrapped {
+		if end := closing(rest); end >= 0 && rest[end:] == "}}" {
+			source = strings.TrimSpace(rest[:end])
+		}
 	}
 	return compile(source, env, env.variable)
 }

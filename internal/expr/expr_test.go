@@ -101,6 +101,14 @@ func TestCheckNamesTheMistake(t *testing.T) {
 	}
 }
 
+func TestUnclosedBracesAreASyntaxError(t *testing.T) {
+	env, _ := fixture()
+	for _, source := range []string{"{{", "{{x", "{{}", "{{ x"} {
+		_, err := Compile(source, env)
+		assert.ErrorContains(t, err, "syntax error", source)
+	}
+}
+
 func TestEvaluationFails(t *testing.T) {
 	env, scope := fixture()
 	scope.Inputs["text"] = NewValue(ontology.JSON(strings.Repeat("a", 1<<20)))
