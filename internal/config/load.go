@@ -66,8 +66,9 @@ func (c *Config) decode(file string, data []byte) []ontology.Fault {
 			faults = append(faults, fault)
 		}
 	}
+	conceal := refs.concealer()
 	for i := range faults {
-		faults[i].Message = refs.conceal(faults[i].Message)
+		faults[i].Message = conceal.Replace(faults[i].Message)
 	}
 	return faults
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -23,7 +24,7 @@ var (
 // references resolves ${...} and remembers the values, to keep them out of messages.
 type references struct {
 	dir    string
-	hidden []string // pairs of value and reference
+	hidden [][2]string // a value and its reference
 }
 
 // expand resolves each reference once: a value is never searched for more.
@@ -38,7 +39,7 @@ func (r *references) expand(_ []any, text string) (string, error) {
 			problems = append(problems, err.Error())
 		} else if len(value) >= minConcealed {
 			// Messages quote a value, or its JSON form.
-			r.hidden = append(r.hidden, value, ref, escape(value), ref, escape(escape(value)), ref)
+			r.hidden = append(r.hidden, [][2]string{{value, ref}, {escape(value), ref}, {escape(escape(value)), ref}}...)
 		}
 		return value
 	})
@@ -71,8 +72,14 @@ func (r *references) resolve(ref string) (string, error) {
 	return value, nil
 }
 
-func (r *references) conceal(message string) string {
-	return strings.NewReplacer(r.hidden...).Replace(message)
+// concealer puts each reference in place of its value. The longest goes first, since one value may start with another.
+func (r *references) concealer() *strings.Replacer {
+	slices.SortStableFunc(r.hidden, func(a, b [2]string) int { return len(b[0]) - len(a[0]) })
+	var pairs []string
+	for _, pair := range r.hidden {
+		pairs = append(pairs, pair[:]...)
+	}
+	return strings.NewReplacer(pairs...)
 }
 
 func escape(text string) string {
