@@ -102,18 +102,7 @@ func (k *checker) server(at path, name string, s Server) {
 }
 
 func (k *checker) access() {
-	for i, rule := range k.Policy {
-		at := path{"policy", i}
-		k.require(len(rule.Tools) > 0, at, "needs tools")
-		k.require(rule.Tier != "" || rule.Repeatable != nil, at, "needs tier or repeatable")
-		k.oneOf(at.to("tier"), string(rule.Tier),
-			string(ontology.TierAuto), string(ontology.TierNotify), string(ontology.TierApproval), string(ontology.TierForbidden))
-		k.toolPatterns(at.to("tools"), rule.Tools)
-	}
-	for i, grant := range k.ACL {
-		k.require(len(grant.Who) > 0, path{"acl", i}, "needs who")
-		k.toolPatterns(path{"acl", i, "tools"}, grant.Tools)
-	}
+	k.rights()
 	k.toolPatterns(path{"skills", "default_tools"}, k.Skills.DefaultTools)
 	for i, hook := range k.Notify {
 		k.require(hook.URL != "", path{"notify", i}, "needs url")
@@ -129,19 +118,6 @@ func (k *checker) access() {
 	if o := k.OIDC; o.Issuer+o.Audience+o.ClientID != "" {
 		k.require(o.Issuer != "" && o.Audience != "", path{"oidc"}, "needs issuer and audience")
 		k.webURL(path{"oidc", "issuer"}, o.Issuer)
-	}
-}
-
-// toolPatterns refuses a near miss of a server's name: a misspelt rule would silently match nothing.
-func (k *checker) toolPatterns(at path, patterns []string) {
-	for _, pattern := range patterns {
-		server, _, qualified := strings.Cut(pattern, "/")
-		if _, known := k.Servers[server]; known && qualified || strings.Contains(server, "*") {
-			continue
-		}
-		hint := document.Suggest(server, names(k.Servers))
-		k.require(qualified, at, "has %q, which is not server/tool or server/*", pattern)
-		k.require(!qualified || hint == "", at, "names the server %q, which is not in mcpServers%s", server, hint)
 	}
 }
 

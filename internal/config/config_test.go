@@ -76,27 +76,30 @@ listen: 0.0.0.0:7420
 
 func TestRefusals(t *testing.T) {
 	for text, want := range map[string]string{
-		`models: {a: {base_url: "http://x", fallback: a}}`: "leads back",
-		`models: {a: {model: m}}`:                          "needs base_url",
-		`mcpServers: {s: {command: x, url: "http://x"}}`:   "either command or url",
-		`mcpServers: {s: {command: x, headers: {a: b}}}`:   "do not apply",
-		`mcpServers: {a/b: {command: x}}`:                  "without a slash",
-		`policy: [{tools: "*", tier: aut}]`:                `did you mean "auto"`,
-		`policy: [{tools: charge, tier: auto}]`:            "server/tool",
-		`notify: [{url: "http://x", on: [done]}]`:          "waiting, completed",
-		`token: short`:                "at least 16",
-		`keys: [short]`:               "at least 32",
-		`listen: "7420"`:              "HOST:PORT",
-		`listen: ":7420"`:             "beyond this machine",
-		`tls: {cert: a, key: b}`:      "unusable",
-		`temporal: {api_key: k}`:      "needs address",
-		`journal: {url: "mysql://x"}`: "postgres://",
-		`graph: {password: p}`:        "needs url",
-		`oidc: {issuer: "https://x"}`: "audience",
-		`worker: {max_steps: -1}`:     "negative",
-		`retention: {history: 5m}`:    "at least 1h",
-		`token: "${A B}"`:             "a reference is",
-		`token: "${file:absent}"`:     "no such file",
+		`models: {a: {base_url: "http://x", fallback: a}}`:   "leads back",
+		`models: {a: {model: m}}`:                            "needs base_url",
+		`mcpServers: {s: {command: x, url: "http://x"}}`:     "either command or url",
+		`mcpServers: {s: {command: x, headers: {a: b}}}`:     "do not apply",
+		`mcpServers: {a/b: {command: x}}`:                    "without a slash",
+		`policy: [{tools: "*", tier: aut}]`:                  `did you mean "auto"`,
+		`policy: [{tools: charge, tier: auto}]`:              "server/tool",
+		`notify: [{url: "http://x", on: [done]}]`:            "waiting, completed",
+		`policy: [{tools: "*", tier: auto, approvers: ops}]`: `policy[0].approvers: "ops" is nobody`,
+		`acl: [{who: alice, run: "*"}]`:                      `acl[0].who: "alice" is nobody`,
+		`acl: [{who: "user:a"}]`:                             "grants nothing",
+		`token: short`:                                       "at least 16",
+		`keys: [short]`:                                      "at least 32",
+		`listen: "7420"`:                                     "HOST:PORT",
+		`listen: ":7420"`:                                    "beyond this machine",
+		`tls: {cert: a, key: b}`:                             "unusable",
+		`temporal: {api_key: k}`:                             "needs address",
+		`journal: {url: "mysql://x"}`:                        "postgres://",
+		`graph: {password: p}`:                               "needs url",
+		`oidc: {issuer: "https://x"}`:                        "audience",
+		`worker: {max_steps: -1}`:                            "negative",
+		`retention: {history: 5m}`:                           "at least 1h",
+		`token: "${A B}"`:                                    "a reference is",
+		`token: "${file:absent}"`:                            "no such file",
 		"mcpServers: {billing: {command: x}}\npolicy: [{tools: biling/*, tier: forbidden}]": `did you mean "billing"`,
 	} {
 		got := faults(t, text)
@@ -119,6 +122,14 @@ func TestFaultsHoldNoSecret(t *testing.T) {
 			assert.NotContains(t, fault.Message, "hunter2", text)
 		}
 	}
+}
+
+func TestASecretThatStartsWithAnotherIsConcealedWhole(t *testing.T) {
+	t.Setenv("NAME", "admin")
+	t.Setenv("SECRET", "admin-hunter2")
+	got := faults(t, "graph: {url: 'neo4j://host', username: '${NAME}'}\nsearch: {embedding: '${SECRET}'}")
+	require.Len(t, got, 1)
+	assert.Contains(t, got[0].Message, `"${SECRET}"`)
 }
 
 func TestFindHome(t *testing.T) {

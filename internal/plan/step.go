@@ -111,7 +111,7 @@ func (c *compiler) keys(i int) {
 	p.key("on_failure").oneOf(s.OnFailure, ontology.Continue, "fail")
 	p.key("concurrency").notNegative(int64(s.Concurrency))
 	p.key("max_iterations").notNegative(int64(s.MaxIterations))
-	p.key("approvers").check(policy.CheckPrincipals(s.Approvers))
+	p.key("approvers").check(config.CheckPrincipals(s.Approvers))
 	checkBounds(p, s.Bounds, c.cfg)
 	checkTools(p.key("tools"), s.Tools, c.cfg)
 	if s.Tool != "" {

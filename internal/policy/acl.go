@@ -1,7 +1,6 @@
 package policy
 
 import (
-	"errors"
 	"slices"
 	"strings"
 
@@ -27,16 +26,6 @@ var (
 	toDecide = right{"decide", "decide the requests of", ontology.ScopeApprove, func(g *config.Grant) []string { return g.Decide }, true}
 	toRead   = right{"read", "read others' runs of", ontology.ScopeRead, func(g *config.Grant) []string { return g.Read }, false}
 )
-
-func checkGrant(grant config.Grant) error {
-	if len(grant.Who) == 0 {
-		return errors.New("needs who")
-	}
-	if len(grant.Run)+len(grant.Tools)+len(grant.Read)+len(grant.Decide) == 0 {
-		return errors.New("grants nothing: add run, tools, read or decide")
-	}
-	return errors.Join(CheckPrincipals(grant.Who), checkToolPatterns(grant.Tools))
-}
 
 func (p *Policy) holds(who ontology.Principal, r right, name string) bool {
 	if who.Has(ontology.ScopeAdmin) {

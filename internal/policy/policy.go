@@ -3,7 +3,6 @@ package policy
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
 
 	"github.com/tidemark-run/tidemark/internal/config"
@@ -25,48 +24,21 @@ type rule struct {
 // New compiles the config's `policy` and `acl`. Its error names every faulty entry.
 func New(rules []config.Rule, acl []config.Grant) (*Policy, error) {
 	p := &Policy{acl: acl}
-	var faults []error
+	faults := config.CheckRights(rules, acl)
 	for i, source := range rules {
-		compiled, err := compileRule(source)
-		if err != nil {
-			faults = append(faults, fmt.Errorf("policy rule %d: %w", i+1, err))
+		compiled := rule{Rule: source}
+		if source.When != "" {
+			var err error
+			if compiled.when, err = expr.CompileRule(source.When); err != nil {
+				faults = append(faults, ontology.Fault{Message: fmt.Sprintf("policy rule %d: when: %v", i+1, err)})
+			}
 		}
 		p.rules = append(p.rules, compiled)
 	}
-	for i, grant := range acl {
-		if err := checkGrant(grant); err != nil {
-			faults = append(faults, fmt.Errorf("acl entry %d: %w", i+1, err))
-		}
-	}
-	if faults != nil {
-		return nil, errors.Join(faults...)
+	if err := ontology.Refusal(ontology.CodeInvalid, faults); err != nil {
+		return nil, err
 	}
 	return p, nil
-}
-
-func compileRule(source config.Rule) (r rule, err error) {
-	r.Rule = source
-	switch source.Tier {
-	case ontology.TierAuto, ontology.TierNotify, ontology.TierApproval, ontology.TierForbidden:
-	case "":
-		if source.Repeatable == nil {
-			return r, errors.New("needs a tier or repeatable")
-		}
-	default:
-		return r, fmt.Errorf("unknown tier %q: use auto, auto_notify, approval_required or forbidden", source.Tier)
-	}
-	if len(source.Tools) == 0 {
-		return r, errors.New("names no tools")
-	}
-	if err := errors.Join(checkToolPatterns(source.Tools), CheckPrincipals(source.Approvers)); err != nil {
-		return r, err
-	}
-	if source.When != "" {
-		if r.when, err = expr.CompileRule(source.When); err != nil {
-			return r, fmt.Errorf("when: %w", err)
-		}
-	}
-	return r, nil
 }
 
 // Call is a tool call to be judged.

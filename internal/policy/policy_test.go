@@ -66,13 +66,13 @@ func TestJudge(t *testing.T) {
 
 func TestFaultyEntriesAreNamed(t *testing.T) {
 	for text, want := range map[string]string{
-		`{"policy": [{"tools": "a/b"}]}`:                                       "policy rule 1: needs a tier",
-		`{"policy": [{"tier": "auto"}]}`:                                       "names no tools",
-		`{"policy": [{"tools": "a/b", "tier": "yes"}]}`:                        `unknown tier "yes"`,
-		`{"policy": [{"tools": "drop", "tier": "forbidden"}]}`:                 `"drop" matches no tool`,
+		`{"policy": [{"tools": "a/b"}]}`:                                       "policy[0] needs tier",
+		`{"policy": [{"tier": "auto"}]}`:                                       "needs tools",
+		`{"policy": [{"tools": "a/b", "tier": "yes"}]}`:                        `tier must be one of`,
+		`{"policy": [{"tools": "drop", "tier": "forbidden"}]}`:                 `"drop", which is not server/tool`,
 		`{"policy": [{"tools": "a/b", "tier": "auto", "when": "nope"}]}`:       "when:",
 		`{"policy": [{"tools": "a/b", "tier": "auto", "approvers": ["ops"]}]}`: `"ops" is nobody`,
-		`{"acl": [{"who": "user:a", "run": "*"}, {"run": "*"}]}`:               "acl entry 2: needs who",
+		`{"acl": [{"who": "user:a", "run": "*"}, {"run": "*"}]}`:               "acl[1] needs who",
 		`{"acl": [{"who": "user:a"}]}`:                                         "grants nothing",
 	} {
 		_, err := load(t, text)
