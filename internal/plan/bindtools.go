@@ -19,7 +19,7 @@ func (b *binder) skillTools(skill *catalog.Skill, stepHasTools bool) ([]string, 
 	granted, err := b.tools(skill.Tools, skill.Server)
 	if err == nil {
 		for _, name := range skill.AllowedTools {
-			if tool, err := b.tool(name, skill.Server); err == nil {
+			if tool, err := b.tool(name, skill.Server); err == nil && !b.withheld(tool) {
 				granted = append(granted, tool)
 			}
 		}
@@ -36,6 +36,16 @@ func (b *binder) skillTools(skill *catalog.Skill, stepHasTools bool) ([]string, 
 		return nil, ontology.Failf(failure.Code, "skill %q: %s", skill.Name, failure.Message)
 	}
 	return granted, err
+}
+
+// withheld reports whether a qualified tool's server answers, and does not offer it. A step waits for one that is down.
+func (b *binder) withheld(tool string) bool {
+	server, name, _ := strings.Cut(tool, "/")
+	if name == "*" {
+		return false
+	}
+	found, _, err := b.search(name, []string{server})
+	return err == nil && len(found) == 0
 }
 
 func (b *binder) tools(names []string, home string) (qualified []string, err error) {

@@ -96,7 +96,7 @@ func (g *gateway) planCall(name string) (*Plan, error) {
 		return nil, err
 	}
 	if err := live[0].Validate(ontology.JSON(g.req.Inputs)); err != nil {
-		return nil, ontology.Failf(ontology.CodeInvalidInput, "the inputs do not fit the schema of %s: %v", name, err)
+		return nil, ontology.Failf(ontology.CodeInvalidInput, "inputs: %v", err)
 	}
 	plan.Mode, g.inputs = ontology.ModeServiceRegistry, g.req.Inputs
 	return plan, nil

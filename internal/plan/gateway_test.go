@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tidemark-run/tidemark/internal/catalog"
+	"github.com/tidemark-run/tidemark/internal/config"
 	"github.com/tidemark-run/tidemark/internal/rig"
 	"github.com/tidemark-run/tidemark/ontology"
 )
@@ -96,6 +97,31 @@ func TestTheContractSetsTheTools(t *testing.T) {
 		got := plan.Root.Bindings[GoalStep]
 		assert.Equal(t, want, Binding{Tools: got.Tools, RequiredTools: got.RequiredTools, Closed: got.Closed}, goal)
 	}
+}
+
+func TestAllowedToolsThatNoServerOffersAreIgnored(t *testing.T) {
+	p := gatewayPlanner(t)
+	p.cfg.Servers["down"] = config.Server{} // the fleet cannot list it
+	_, err := p.catalog.Put(t.Context(), []catalog.Item{
+		{Skill: &catalog.Skill{Name: "ported", Body: "x", AllowedTools: []string{"Read", "a/note", "a/shred", "b/*", "c/note", "down/note"}}},
+	})
+	require.NoError(t, err)
+	for goal, want := range map[string][]string{
+		`{"skill_name": "ported"}`:                     {"a/note", "b/*", "down/note"},
+		`{"skill_name": "ported", "tool_server": "a"}`: {"a/note"},
+	} {
+		plan, err := ask(t, p, ontology.Home(), "hello", goal)
+		require.NoError(t, err, goal)
+		assert.Equal(t, want, plan.Root.Bindings[GoalStep].Tools, goal)
+	}
+}
+
+func TestInputsThatDoNotFitATool(t *testing.T) {
+	_, _, err := gatewayPlanner(t).Resolve(t.Context(), ontology.Home(), ontology.RunRequest{
+		Goal: &ontology.Goal{AgentName: "a/lookup"}, Inputs: map[string]json.RawMessage{"key": json.RawMessage("[]")},
+	})
+	assert.Equal(t, ontology.CodeInvalidInput, ontology.CodeOf(err))
+	assert.ErrorContains(t, err, "inputs: the arguments of a/lookup do not fit its schema")
 }
 
 func TestTheContractFailsClosed(t *testing.T) {
