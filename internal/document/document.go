@@ -56,6 +56,12 @@ type field struct {
 
 const maxNesting = 100
 
+// MaxFaults bounds the faults that are listed for one document. One more says that there are others.
+const MaxFaults = 200
+
+// TooManyFaults is the message of that last one.
+var TooManyFaults = fmt.Sprintf("more than %d faults: the rest are not listed", MaxFaults)
+
 // Parse reads one YAML or JSON document of at most ontology.MaxDefinitionBytes,
 // aliases expanded. An empty file is null. The Doc is nil when there are faults.
 func Parse(file string, data []byte) (*Doc, []ontology.Fault) {
@@ -91,9 +97,14 @@ func (r *reader) read(data []byte) *node {
 }
 
 func (r *reader) fault(line int, format string, args ...any) {
-	if !r.stopped {
-		r.faults = append(r.faults, ontology.Fault{File: r.file, Line: line, Message: fmt.Sprintf(format, args...)})
+	if r.stopped || len(r.faults) > MaxFaults {
+		return
 	}
+	message := TooManyFaults
+	if len(r.faults) < MaxFaults {
+		message = fmt.Sprintf(format, args...)
+	}
+	r.faults = append(r.faults, ontology.Fault{File: r.file, Line: line, Message: message})
 }
 
 func (r *reader) stop(line int, format string, args ...any) *node {

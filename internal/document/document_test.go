@@ -90,6 +90,17 @@ steps:
 		`{"id":"b","depends_on":["a"],"max_turns":3,"timeout":"1m30s","args":{"n":9007199254740993}}]}`, string(ontology.JSON(def)))
 }
 
+func TestFaultsAreBounded(t *testing.T) {
+	var into struct {
+		Steps []struct{} `json:"steps"`
+		Name  string     `json:"name"`
+	}
+	faults := parsed(t, "steps: ["+strings.Repeat("1, ", 5000)+"]\nname: kept").Decode(&into)
+	require.Len(t, faults, MaxFaults+1)
+	assert.Contains(t, faults[MaxFaults].Message, "the rest are not listed")
+	assert.Equal(t, "kept", into.Name)
+}
+
 func TestMapStringsRewritesASharedValueOnce(t *testing.T) {
 	doc := parsed(t, "a: &a x\nb: [*a, 1]\nc: bad")
 	faults := doc.MapStrings(func(_ []any, s string) (string, error) {

@@ -71,7 +71,7 @@ func unlessNull(raw []byte) []byte {
 }
 
 // maxFaults bounds the errors of one document, and apart from them its warnings.
-const maxFaults = 200
+const maxFaults = document.MaxFaults
 
 // report collects faults. Its doc may be nil.
 type report struct {
@@ -102,7 +102,7 @@ func (p place) errorf(format string, args ...any) {
 	if p.errors++; p.errors <= maxFaults {
 		p.faults = append(p.faults, p.doc.Faultf(p.path, "%s%s", p.label, fmt.Sprintf(format, args...)))
 	} else if p.errors == maxFaults+1 {
-		p.faults = append(p.faults, p.doc.Faultf(p.path, "more than %d faults: the rest are not listed", maxFaults))
+		p.faults = append(p.faults, p.doc.Faultf(p.path, "%s", document.TooManyFaults))
 	}
 }
 
