@@ -158,3 +158,7 @@ func setOf(members []string) set {
 func (s set) lacks(wanted []string) []string {
 	return slices.DeleteFunc(slices.Clone(wanted), func(member string) bool { return s[member] })
 }
+
+func (s set) holdsAny(members []string) bool {
+	return slices.ContainsFunc(members, func(member string) bool { return s[member] })
+}

@@ -11,23 +11,19 @@ type binding struct {
 	role map[string]*Role
 	// wave and waveOf give the index of a wave by its id, and by the id of a role in it.
 	wave, waveOf map[string]int
-	// takes and gives hold each step's inputs and outputs, under their own kind and under "".
-	takes, gives map[stepRef]bool
-}
-
-type stepRef struct {
-	step string
-	Ref
+	// takes and gives hold the ids of the steps that have an input or an output. An input is also under the kind "".
+	takes, gives map[Ref][]string
 }
 
 func (v *validator) binding() {
-	b := &binding{validator: v, role: map[string]*Role{}, wave: map[string]int{}, waveOf: map[string]int{}, takes: map[stepRef]bool{}, gives: map[stepRef]bool{}}
+	b := &binding{validator: v, role: map[string]*Role{}, wave: map[string]int{}, waveOf: map[string]int{}, takes: map[Ref][]string{}, gives: map[Ref][]string{}}
 	for _, step := range v.Steps {
 		for _, in := range step.Inputs {
-			b.takes[stepRef{step.ID, in}], b.takes[stepRef{step.ID, Ref{Ref: in.Ref}}] = true, true
+			note(b.takes, in, step.ID)
+			note(b.takes, Ref{Ref: in.Ref}, step.ID)
 		}
 		for _, out := range step.Outputs {
-			b.gives[stepRef{step.ID, out}] = true
+			note(b.gives, out, step.ID)
 		}
 	}
 	v.receiptFields(6, boundFields)
@@ -92,13 +88,16 @@ func (b *binding) membership() (sound bool) {
 	return sound
 }
 
-// among reports whether one of the role's steps has ref in refs.
-func among(refs map[stepRef]bool, role *Role, ref Ref) bool {
-	return slices.ContainsFunc(role.Steps, func(id string) bool { return refs[stepRef{id, ref}] })
+// note lists a step under a ref, once.
+func note(steps map[Ref][]string, ref Ref, step string) {
+	if listed := steps[ref]; len(listed) == 0 || listed[len(listed)-1] != step {
+		steps[ref] = append(listed, step)
+	}
 }
 
 func (b *binding) appliedSteps(p place, role *Role) {
 	role.Steps = distinct(role.Steps)
+	steps := setOf(role.Steps)
 	for _, id := range role.Steps {
 		if step := b.step[id]; step != nil {
 			b.must(step.Capability == role.Capability, 7, p.at("capability_ref"), "role %q has the capability_ref %q, and its step %q has %q", role.ID, role.Capability, id, step.Capability)
@@ -106,10 +105,10 @@ func (b *binding) appliedSteps(p place, role *Role) {
 		}
 	}
 	for _, ref := range role.Inputs {
-		b.must(among(b.takes, role, Ref{Ref: ref}), 7, p.at("input_refs"), "no step of role %q has the input %q", role.ID, ref)
+		b.must(steps.holdsAny(b.takes[Ref{Ref: ref}]), 7, p.at("input_refs"), "no step of role %q has the input %q", role.ID, ref)
 	}
 	for _, ref := range role.Outputs {
-		b.must(among(b.gives, role, Ref{"receipt", ref}), 7, p.at("output_refs"), "no step of role %q has the receipt output %q", role.ID, ref)
+		b.must(steps.holdsAny(b.gives[Ref{"receipt", ref}]), 7, p.at("output_refs"), "no step of role %q has the receipt output %q", role.ID, ref)
 	}
 }
 
@@ -155,7 +154,7 @@ func (b *binding) sharedScopes(wave int) {
 
 func (b *binding) dependencies(p place, role *Role) {
 	p = p.at("depends_on_roles")
-	own, inputs := b.waveOf[role.ID], setOf(role.Inputs)
+	own, inputs, steps := b.waveOf[role.ID], setOf(role.Inputs), setOf(role.Steps)
 	after := setOf(b.Strategy.Waves[own].DependsOn)
 	for _, id := range distinct(slices.Clone(role.DependsOn)) {
 		other := b.role[id]
@@ -164,7 +163,7 @@ func (b *binding) dependencies(p place, role *Role) {
 		}
 		b.must(b.waveOf[id] < own && after[b.Strategy.Waves[b.waveOf[id]].ID], 11, p,
 			"role %q depends on %q, which must be in an earlier wave that depends_on_waves lists", role.ID, id)
-		b.must(slices.ContainsFunc(other.Outputs, func(ref string) bool { return inputs[ref] && among(b.takes, role, Ref{"receipt", ref}) }), 11, p,
+		b.must(slices.ContainsFunc(other.Outputs, func(ref string) bool { return inputs[ref] && steps.holdsAny(b.takes[Ref{"receipt", ref}]) }), 11, p,
 			"role %q depends on %q, so one of that role's outputs must be in its input_refs and a receipt input of its steps", role.ID, id)
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/tidemark-run/tidemark/internal/dispatch/dispatchtest"
 	"github.com/tidemark-run/tidemark/ontology"
@@ -163,6 +164,19 @@ func TestFindingsNameTheirLine(t *testing.T) {
 }
 
 // Whatever passes must compile into actions that the host will spawn.
+func TestLongListsCostNoMoreThanTheirLength(t *testing.T) {
+	names := make([]string, 40_000)
+	for i := range names {
+		names[i] = fmt.Sprint("n", i)
+	}
+	list := string(ontology.JSON(names))
+	data, began := harbour("role.0.applies_to_steps="+list, "role.0.input_refs="+list), time.Now()
+	_, found := Validate(data)
+	if took := time.Since(began); len(found.Blocks) != maxFindings || took > 15*time.Second {
+		t.Errorf("%d blocks in %s", len(found.Blocks), took)
+	}
+}
+
 func FuzzValidate(f *testing.F) {
 	f.Add(harbour())
 	f.Add(edited(descriptive))
