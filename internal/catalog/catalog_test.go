@@ -154,7 +154,8 @@ func TestListPagesAcrossKindsAndLeavesOutBareNames(t *testing.T) {
 func TestLiveNodesHoldNoEndpointAndFollowTheServer(t *testing.T) {
 	c, store := open(t, catalog.Options{})
 	require.NoError(t, c.SyncConfig(t.Context(), &config.Config{
-		Models:  map[string]config.Route{"default": {BaseURL: "http://private/v1", APIKey: "private", Model: "/private/qwen.gguf"}},
+		Models: map[string]config.Route{"default": {BaseURL: "http://private/v1", APIKey: "private", Model: "/private/qwen.gguf"},
+			"near": {Model: "../private/qwen.gguf"}, "own": {Model: "~/private/qwen.gguf"}},
 		Servers: map[string]config.Server{"git": {Command: "/private/git", Env: map[string]string{"K": "private"}}},
 	}))
 	listed := []*tools.Tool{{Server: "git", Name: "log", Digest: "private"}, {Server: "git", Name: "push"}}

@@ -26,7 +26,7 @@ func (c *Catalog) SyncConfig(ctx context.Context, cfg *config.Config) error {
 	}
 	for name, route := range cfg.Models {
 		model := strings.ReplaceAll(route.Model, `\`, "/")
-		if path.IsAbs(model) || strings.Contains(model, ":/") { // some servers name a model by its file
+		if strings.IndexAny(model, "/.~") == 0 || strings.Contains(model, ":/") { // some servers name a model by its file
 			model = path.Base(model)
 		}
 		id := ontology.ModelNode(name)
