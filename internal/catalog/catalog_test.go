@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tidemark-run/tidemark/internal/catalog"
+	"github.com/tidemark-run/tidemark/internal/catalog/export"
 	"github.com/tidemark-run/tidemark/internal/config"
 	"github.com/tidemark-run/tidemark/internal/graph"
 	"github.com/tidemark-run/tidemark/internal/graph/sqlite"
@@ -228,5 +229,5 @@ func TestMermaidKeepsNamesAsText(t *testing.T) {
 	def.Steps[1].ID = `x"]<b>`
 	assert.Equal(t, []string{"flowchart TD", `  s0["history<br>failed"]`, "  style s0 stroke:#c62828,stroke-width:3px",
 		`  s1["x#34;#93;#60;b#62;"]`, `  s2{{"end"}}`, "  s0 -.-> s2", ""},
-		strings.Split(catalog.Mermaid(def, map[string]ontology.Status{"history": ontology.Failed}), "\n"))
+		strings.Split(export.Mermaid(def, map[string]ontology.Status{"history": ontology.Failed}), "\n"))
 }

@@ -228,7 +228,7 @@ func (c *Catalog) Show(ctx context.Context, entry Entry) (*Detail, error) {
 			outline := ontology.StepOutline{ID: step.ID, Kind: export.StepKind(&step), DependsOn: append([]string{}, step.DependsOn...), Wave: waves[i]}
 			detail.Steps = append(detail.Steps, StepDetail{StepOutline: outline, Title: step.Title, Target: export.Target(&step), Tools: step.Tools})
 		}
-		detail.Mermaid = Mermaid(detail.Definition, nil)
+		detail.Mermaid = export.Mermaid(detail.Definition, nil)
 		return detail, nil
 	case KindSkill:
 		skill, err := c.Skill(ctx, entry.Name)
@@ -243,11 +243,6 @@ func (c *Catalog) Show(ctx context.Context, entry Entry) (*Detail, error) {
 		}
 		detail.Tools = detail.Template.Tools
 	}
-	detail.Mermaid = Mermaid(&ontology.Definition{Steps: []ontology.Step{{ID: entry.Name}}}, nil)
+	detail.Mermaid = export.Mermaid(&ontology.Definition{Steps: []ontology.Step{{ID: entry.Name}}}, nil)
 	return detail, nil
-}
-
-// Mermaid draws a definition as a flowchart. Steps that statuses names, by id, show their status.
-func Mermaid(def *ontology.Definition, statuses map[string]ontology.Status) string {
-	return export.Mermaid(def, statuses)
 }

@@ -60,7 +60,7 @@ func (c *Catalog) Export(ctx context.Context, entry Entry, format string) (Expor
 	case format == "bpmn" && def != nil:
 		result.Content, err = export.BPMN(def)
 	case format == "mermaid" && def != nil:
-		result.Content = Mermaid(def, nil)
+		result.Content = export.Mermaid(def, nil)
 	default:
 		err = ontology.Failf(ontology.CodeInvalid, "cannot export the %s %s as %q: use json or yaml; for a skill also skill; for a workflow also skill, bpmn or mermaid",
 			entry.Kind, entry.Name, format)

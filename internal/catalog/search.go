@@ -149,7 +149,7 @@ func (c *Catalog) reward(ctx context.Context, hits []Hit) {
 	}
 	for i, key := range keys {
 		if reward, ok := rewards[key]; ok {
-			hits[i].Score *= 1 + 2*rewardWeight*(reward-0.5)
+			hits[i].Score *= 1 + 2*rewardWeight*(reward-ontology.InitialReward)
 		}
 	}
 }

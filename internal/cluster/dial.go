@@ -55,7 +55,7 @@ func Dial(ctx context.Context, options client.Options) (client.Client, error) {
 	if err != nil {
 		return nil, ontology.Failf(ontology.CodeUnavailable, "Temporal at %s: %v", options.HostPort, err)
 	}
-	if err := EnsureAttributes(ctx, c, options.Namespace); err != nil {
+	if err := ensureAttributes(ctx, c, options.Namespace); err != nil {
 		c.Close()
 		return nil, err
 	}
@@ -68,8 +68,8 @@ var attributes = map[string]enums.IndexedValueType{
 	ontology.AttributeWaiting:  enums.INDEXED_VALUE_TYPE_BOOL,
 }
 
-// EnsureAttributes registers the search attributes that are missing. If it may not, its error gives the command.
-func EnsureAttributes(ctx context.Context, c client.Client, namespace string) error {
+// ensureAttributes registers the search attributes that are missing. If it may not, its error gives the command.
+func ensureAttributes(ctx context.Context, c client.Client, namespace string) error {
 	missing, err := missingAttributes(ctx, c, namespace)
 	if len(missing) == 0 {
 		return err

@@ -20,7 +20,6 @@ import (
 const (
 	DefaultListen    = "127.0.0.1:7420"
 	DefaultNamespace = "default"
-	DefaultTaskQueue = "tidemark"
 
 	day = ontology.Duration(24 * time.Hour)
 )
@@ -82,7 +81,7 @@ func (c *Config) fillDefaults(dir string) {
 	c.Retention.History = cmp.Or(c.Retention.History, 30*day)
 	c.Worker.MaxSteps = cmp.Or(c.Worker.MaxSteps, 1000)
 	c.Worker.IdleExit = cmp.Or(c.Worker.IdleExit, ontology.Duration(10*time.Minute))
-	c.Temporal.TaskQueue = cmp.Or(c.Temporal.TaskQueue, DefaultTaskQueue)
+	c.Temporal.TaskQueue = cmp.Or(c.Temporal.TaskQueue, ontology.TaskQueue)
 	if c.Temporal.Profile == "" {
 		c.Temporal.Namespace = cmp.Or(c.Temporal.Namespace, DefaultNamespace)
 	}

@@ -49,7 +49,7 @@ func (b *binder) load(name string) (*Flow, error) {
 func (b *binder) bindRoot(root *Flow) (*Plan, error) {
 	name := root.Definition.Name
 	b.plan.Root = root
-	b.plan.Resolution = ontology.Resolution{Kind: "workflow", Name: name, ID: ontology.WorkflowNode(name), Source: "caller"}
+	b.plan.Resolution = ontology.Resolution{Kind: "workflow", Name: name, ID: ontology.WorkflowNode(name), Source: sourceCaller}
 	if err := b.bindFlow(root); err != nil {
 		return nil, err
 	}

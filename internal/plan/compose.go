@@ -11,7 +11,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tidemark-run/tidemark/internal/catalog"
 	"github.com/tidemark-run/tidemark/internal/catalog/export"
 	"github.com/tidemark-run/tidemark/internal/config"
 	"github.com/tidemark-run/tidemark/internal/document"
@@ -160,7 +159,7 @@ func (c *composer) accept(reply model.Reply, draft *Draft) (err error) {
 	if _, err := c.bindLive(c.ctx, c.who, def); err != nil {
 		return err
 	}
-	draft.Definition, draft.Mermaid, draft.Warnings = def, catalog.Mermaid(def, nil), faults
+	draft.Definition, draft.Mermaid, draft.Warnings = def, export.Mermaid(def, nil), faults
 	draft.YAML, err = export.YAML(ontology.JSON(def))
 	return err
 }

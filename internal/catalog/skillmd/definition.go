@@ -81,9 +81,7 @@ func routeRejections(sources []Step, steps []ontology.Step) {
 	if len(gatesOf) == 0 {
 		return
 	}
-	order := make([]int, len(steps))
 	for i := range steps {
-		order[i] = i
 		for _, gate := range gatesOf[i] {
 			steps[gate].OnFailure = ontology.Continue
 			if !slices.Contains(steps[i].DependsOn, steps[gate].ID) {
@@ -92,7 +90,6 @@ func routeRejections(sources []Step, steps []ontology.Step) {
 		}
 	}
 	waves, _ := ontology.Waves(steps)
-	slices.SortStableFunc(order, func(a, b int) int { return waves[a] - waves[b] })
 
 	is := func(status ontology.Status, of []int) []string {
 		terms := make([]string, len(of))
@@ -101,7 +98,7 @@ func routeRejections(sources []Step, steps []ontology.Step) {
 		}
 		return terms
 	}
-	for _, i := range order {
+	for _, i := range ontology.InWaveOrder(waves) {
 		if len(gatesOf[i]) > 0 {
 			steps[i].When = strings.Join(is(ontology.Rejected, gatesOf[i]), " || ")
 			continue

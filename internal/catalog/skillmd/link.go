@@ -51,8 +51,7 @@ func (r *reader) link(steps []Step, mode string) {
 				r.refuse(step.Line, "step %d depends on %q, which matches no single step", step.Number, reference)
 			}
 		}
-		slices.Sort(step.Needs)
-		step.Needs = slices.Compact(step.Needs)
+		step.Needs = distinct(step.Needs)
 		r.linkRejection(step, i, index)
 	}
 }
