@@ -25,6 +25,9 @@ const (
 	CodeInternal          Code = "internal_error"
 )
 
+// CodeRepeatsWrites refuses a retry until RepeatWrites is set. Its message lists the writes.
+const CodeRepeatsWrites Code = "would_repeat_writes"
+
 // Failures of a step or a run.
 const (
 	CodeModelUnavailable  Code = "model_unavailable"

@@ -89,9 +89,6 @@ type RetryRequest struct {
 	RepeatWrites bool `json:"repeat_writes,omitempty"`
 }
 
-// CodeRepeatsWrites refuses a retry until RepeatWrites is set. Its message lists the writes.
-const CodeRepeatsWrites Code = "would_repeat_writes"
-
 // ToolListing is one tool of the live catalog.
 type ToolListing struct {
 	Kind string `json:"kind"`
