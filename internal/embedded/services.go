@@ -12,6 +12,7 @@ import (
 	"go.temporal.io/server/common/persistence/serialization"
 	"go.temporal.io/server/common/primitives"
 	"go.temporal.io/server/common/resource"
+	"go.temporal.io/server/common/rpc/interceptor"
 	"go.temporal.io/server/common/sdk"
 	"go.temporal.io/server/service"
 	"go.temporal.io/server/service/frontend"
@@ -44,7 +45,9 @@ func (n *network) services(store *store) fx.Option {
 					n.endpoints[primitives.MatchingService].serve(life, &matchingservice.MatchingService_ServiceDesc, handler, internode(p))
 				})),
 			n.service(primitives.FrontendService, frontend.Module, fx.Supply([]grpc.UnaryServerInterceptor(nil)),
-				fx.Invoke(func(life fx.Lifecycle, handler frontend.Handler, o frontend.GrpcServerOptions) {
+				fx.Invoke(func(life fx.Lifecycle, handler frontend.Handler, o frontend.GrpcServerOptions, health *interceptor.HealthInterceptor) {
+					// The frontend would say this from a goroutine. If the server's own worker got there first, the process would exit.
+					life.Append(fx.StartHook(func() { health.SetHealthy(true) }))
 					n.endpoints[primitives.FrontendService].serve(life, &workflowservice.WorkflowService_ServiceDesc, handler, o.UnaryInterceptors)
 				})),
 			n.service(primitives.WorkerService, worker.Module),
