@@ -47,7 +47,7 @@ func (e *endpoint) serve(life fx.Lifecycle, api *grpc.ServiceDesc, server any, i
 }
 
 // call is the last interceptor of a client. As over a socket, the two sides
-// share no message and no context value.
+// share no message, and no context value but interim.
 func (e *endpoint) call(ctx context.Context, method string, req, reply any, cc *grpc.ClientConn, overListener grpc.UnaryInvoker, opts ...grpc.CallOption) error {
 	h := e.direct.Load()
 	if h == nil || h.methods[method] == nil {
@@ -83,10 +83,15 @@ func transcode(from, into any) error {
 	return nil
 }
 
-// valueless keeps a context's deadline and cancellation.
+// valueless keeps a context's deadline and cancellation, and the mark of an interim change.
 type valueless struct{ context.Context }
 
-func (valueless) Value(any) any { return nil }
+func (v valueless) Value(key any) any {
+	if key == (interim{}) {
+		return v.Context.Value(key)
+	}
+	return nil
+}
 
 // AfterFunc lets derived contexts follow this one without a goroutine each.
 func (v valueless) AfterFunc(f func()) (stop func() bool) { return context.AfterFunc(v.Context, f) }

@@ -52,8 +52,12 @@ func (e executions) UpdateWorkflowExecution(ctx context.Context, request *persis
 
 // write reports a failed commit as the stock store does. The server reads what to do next from an error's type.
 func (e executions) write(ctx context.Context, change func(context.Context) error) error {
+	write := e.file.Write
+	if isInterim(ctx) {
+		write = e.file.WriteSoon
+	}
 	var refusal error
-	err := e.file.Write(ctx, func(ctx context.Context) error {
+	err := write(ctx, func(ctx context.Context) error {
 		refusal = change(ctx)
 		return refusal
 	})

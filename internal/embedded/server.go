@@ -22,6 +22,7 @@ import (
 	"go.temporal.io/server/common/metrics"
 	"go.temporal.io/server/common/primitives"
 	"go.temporal.io/server/temporal"
+	"google.golang.org/grpc"
 )
 
 // clusterName is stored in the database. The server panics if it changes.
@@ -92,7 +93,7 @@ func (s *Server) Address() string { return s.network.endpoints[primitives.Fronte
 // Dial returns a client whose calls stay in memory. It sets the address, namespace and credentials.
 func (s *Server) Dial(ctx context.Context, options client.Options) (client.Client, error) {
 	options.Namespace = s.options.Namespace
-	return client.DialContext(ctx, s.network.clientOptions(options))
+	return client.DialContext(ctx, s.network.clientOptions(options, grpc.WithChainUnaryInterceptor(markInterim)))
 }
 
 // Stop stops the server and closes its file. Stop its workers first.
