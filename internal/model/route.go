@@ -87,7 +87,7 @@ func newRoute(name string, c config.Route, instruments *instruments) (*route, er
 		option.WithBaseURL(c.BaseURL),
 		option.WithAPIKey(strings.TrimSpace(c.APIKey)),
 		option.WithMaxRetries(0),
-		option.WithHTTPClient(&http.Client{Transport: r.transport, CheckRedirect: sameOrigin}),
+		option.WithHTTPClient(&http.Client{Transport: liveConnections{r.transport}, CheckRedirect: sameOrigin}),
 		option.WithMiddleware(r.intercept),
 	}
 	for key, value := range c.Headers {
@@ -110,31 +110,37 @@ func sameOrigin(next *http.Request, via []*http.Request) error {
 
 func (r *route) intercept(request *http.Request, next option.MiddlewareNext) (*http.Response, error) {
 	propagation.TraceContext{}.Inject(request.Context(), propagation.HeaderCarrier(request.Header))
-	response, err := overLiveConnection(request, next)
+	response, err := next(request)
 	if err == nil && response.StatusCode >= http.StatusMultipleChoices {
 		return nil, r.refusal(response)
 	}
 	return response, err
 }
 
-// overLiveConnection sends a request again if a connection from the pool gave no
+// liveConnections sends a request again if a connection from the pool gave no
 // response. llama.cpp closes its connection after a stream without saying so, and
 // net/http resends a POST only if it had written none of it.
-func overLiveConnection(request *http.Request, next option.MiddlewareNext) (*http.Response, error) {
+type liveConnections struct{ pool *http.Transport }
+
+func (l liveConnections) RoundTrip(request *http.Request) (response *http.Response, err error) {
+	if request.Body != nil {
+		defer request.Body.Close()
+	}
 	for resent := 0; ; resent++ {
 		var reused atomic.Bool
-		try := request.Clone(httptrace.WithClientTrace(request.Context(), &httptrace.ClientTrace{
+		try := request.WithContext(httptrace.WithClientTrace(request.Context(), &httptrace.ClientTrace{
 			GetConn: func(string) { reused.Store(false) },
 			GotConn: func(connection httptrace.GotConnInfo) { reused.Store(connection.Reused) },
 		}))
-		response, err := next(try)
-		if err == nil || !reused.Load() || resent == maxResends || request.Context().Err() != nil {
-			return response, err
-		}
+		// Also the first time: net/http would take openai-go's wrapped body for a slow one, and send the headers ahead of it.
 		if request.GetBody != nil {
-			if request.Body, err = request.GetBody(); err != nil {
+			if try.Body, err = request.GetBody(); err != nil {
 				return nil, err
 			}
+		}
+		response, err = l.pool.RoundTrip(try)
+		if err == nil || !reused.Load() || resent == maxResends || request.Context().Err() != nil {
+			return response, err
 		}
 	}
 }
