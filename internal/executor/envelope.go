@@ -73,10 +73,8 @@ func (e *Executor) addCalls(ctx context.Context, v *View) error {
 	if v.Row.Calls == 0 {
 		return nil
 	}
-	calls, err := e.Journal.FirstCalls(ctx, v.Row.ID, ontology.MaxEnvelopeCalls)
-	for i := range calls {
-		v.Envelope.Provenance.ToolCalls = append(v.Envelope.Provenance.ToolCalls, calls[i].Summary())
-	}
+	calls, err := e.Journal.Summaries(ctx, v.Row.ID)
+	v.Envelope.Provenance.ToolCalls = append(v.Envelope.Provenance.ToolCalls, calls...)
 	return err
 }
 

@@ -16,6 +16,9 @@ type Batch struct {
 	Call *ontology.CallRecord
 	// Consume is the request whose decision the intent uses up. Restore gives one back.
 	Consume, Restore string
+
+	// numbered says that Call comes from the record of an intent, and has its sequence.
+	numbered bool
 }
 
 // NewEntry seals value, as JSON, for a batch of this attempt.
@@ -32,13 +35,14 @@ func (a *Attempt) Append(ctx context.Context, b Batch) error {
 	return err
 }
 
-// Complete appends the result of a call that the attempt started. Alone of all
-// writes, it is accepted after the attempt has lost its step. It then withdraws
-// the question about the call's outcome and returns ErrStale or ErrClosed, with
-// wake set if the step was waiting. The result of a read does not wait for the
-// disk: a power cut in that instant only has it read again.
+// Complete appends the result of a call that the attempt started. call has the
+// sequence that Append gave its intent. Alone of all writes, it is accepted after
+// the attempt has lost its step. It then withdraws the question about the call's
+// outcome and returns ErrStale or ErrClosed, with wake set if the step was waiting.
+// The result of a read does not wait for the disk: a power cut in that instant
+// only has it read again.
 func (a *Attempt) Complete(ctx context.Context, result *Entry, call *ontology.CallRecord) (wake bool, err error) {
-	b := Batch{Entries: []*Entry{result}, Call: call}
+	b := Batch{Entries: []*Entry{result}, Call: call, numbered: true}
 	var lost error
 	err = a.write(ctx, call.Write, func(c *change) error {
 		if lost = a.fence(c); lost == nil {
@@ -97,7 +101,7 @@ func (a *Attempt) apply(c *change, b Batch) error {
 			return err
 		}
 	}
-	return c.recordCall(last, b.Call)
+	return c.recordCall(last, b.Call, b.numbered)
 }
 
 func (a *Attempt) add(c *change, entry *Entry) error {

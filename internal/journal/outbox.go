@@ -6,6 +6,8 @@ import (
 	"encoding/json"
 	"errors"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/tidemark-run/tidemark/ontology"
 )
 
@@ -19,7 +21,8 @@ const targetsPlace = "targets"
 
 // recordCall writes the record of the call that entry belongs to. The first write
 // numbers the call; once a record is released to the graph, nothing replaces it.
-func (c *change) recordCall(entry *Entry, call *ontology.CallRecord) error {
+// numbered says that call is known to have been written, and has its number.
+func (c *change) recordCall(entry *Entry, call *ontology.CallRecord, numbered bool) error {
 	state := recordPending
 	if entry.Kind != KindResult {
 		state = recordHeld
@@ -28,16 +31,23 @@ func (c *change) recordCall(entry *Entry, call *ontology.CallRecord) error {
 	if len(call.Targets) > 0 {
 		targets = entry.box.Seal(targetsPlace, ontology.JSON(call.Targets))
 	}
-	sequence, err := one(c, scanValue[int], `INSERT INTO records (run_id, step, place, n, sequence, position, state, body, sealed)
-		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)
-		ON CONFLICT (run_id, step, place, n) DO UPDATE SET state = excluded.state, body = excluded.body, sealed = excluded.sealed WHERE records.state = 0
-		RETURNING sequence`,
-		c.run, entry.Step, entry.Place, entry.N, c.Calls, entry.Position, state, string(ontology.JSON(ontology.Record{Call: call})), targets)
+	body := string(ontology.JSON(ontology.Record{Call: call}))
+	const replace = `UPDATE records SET state = $5, body = $6, sealed = $7 WHERE run_id = $1 AND step = $2 AND place = $3 AND n = $4 AND state = 0`
+	args := []any{c.run, entry.Step, entry.Place, entry.N, state, body, targets}
+	if numbered {
+		_, err := c.exec(replace, args...)
+		return err
+	}
+	added, err := c.exec(`INSERT INTO records (run_id, step, place, n, state, body, sealed, sequence, position)
+		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9) ON CONFLICT DO NOTHING`, append(args, c.Calls, entry.Position)...)
+	if added > 0 {
+		call.Sequence = c.Calls
+		c.Calls++
+	} else if err == nil {
+		call.Sequence, err = one(c, scanValue[int], replace+` RETURNING sequence`, args...)
+	}
 	if errors.Is(err, sql.ErrNoRows) {
 		return nil
-	}
-	if call.Sequence = sequence; sequence == c.Calls {
-		c.Calls++
 	}
 	return err
 }
@@ -118,24 +128,43 @@ func (j *Journal) Delivered(ctx context.Context, records []ontology.Record) erro
 	})
 }
 
+// finishedCalls ends a query for the finished calls of a step or, for "", of the run, in sequence.
+func finishedCalls(run ontology.RunID, step string) (condition string, args []any) {
+	var where conditions
+	where.add(`run_id = ` + where.param(run) + ` AND n >= 0 AND state > 0`)
+	if step != "" {
+		where.add(`step = ` + where.param(step))
+	}
+	return where.String() + ` ORDER BY sequence`, where.args
+}
+
 // Calls returns the finished calls of a step or, for "", of the run, in sequence.
 func (j *Journal) Calls(ctx context.Context, run ontology.RunID, step string) ([]ontology.CallRecord, error) {
-	if step == "" {
-		return j.calls(ctx, ``, run)
-	}
-	return j.calls(ctx, ` AND step = $2`, run, step)
-}
-
-// FirstCalls returns the finished calls among the run's first limit.
-func (j *Journal) FirstCalls(ctx context.Context, run ontology.RunID, limit int) ([]ontology.CallRecord, error) {
-	return j.calls(ctx, ` AND sequence < $2`, run, limit)
-}
-
-func (j *Journal) calls(ctx context.Context, condition string, args ...any) ([]ontology.CallRecord, error) {
-	rows, err := readRecords(j.db.reader(ctx), `run_id = $1 AND n >= 0 AND state > 0`+condition+` ORDER BY sequence`, args...)
+	condition, args := finishedCalls(run, step)
+	rows, err := readRecords(j.db.reader(ctx), condition, args...)
 	calls := make([]ontology.CallRecord, len(rows))
 	for i, row := range rows {
 		calls[i] = *row.Call
 	}
 	return calls, err
+}
+
+// Sequences is Calls with only Step and Sequence set.
+func (j *Journal) Sequences(ctx context.Context, run ontology.RunID, step string) ([]ontology.CallRecord, error) {
+	condition, args := finishedCalls(run, step)
+	return all(j.db.reader(ctx), func(rows *sql.Rows) (call ontology.CallRecord, err error) {
+		err = rows.Scan(&call.Step, &call.Sequence)
+		return call, err
+	}, `SELECT step, sequence FROM records WHERE `+condition, args...)
+}
+
+// Summaries returns the finished calls that the run's envelope has room for.
+func (j *Journal) Summaries(ctx context.Context, run ontology.RunID) ([]ontology.CallSummary, error) {
+	return all(j.db.reader(ctx), func(rows *sql.Rows) (ontology.CallSummary, error) {
+		var call ontology.CallRecord
+		var body string
+		err := rows.Scan(&call.Sequence, &body)
+		call.Tool, call.Status = gjson.Get(body, "call.tool").Str, ontology.CallStatus(gjson.Get(body, "call.status").Str)
+		return call.Summary(), err
+	}, `SELECT sequence, body FROM records WHERE run_id = $1 AND n >= 0 AND state > 0 AND sequence < $2 ORDER BY sequence`, run, ontology.MaxEnvelopeCalls)
 }

@@ -149,7 +149,7 @@ func (r *Recorder) sequences(ctx context.Context, p *part) (map[string][]int, er
 	}
 	sequences := map[string][]int{}
 	for step := range asked {
-		calls, err := r.outbox.Calls(ctx, p.id, step)
+		calls, err := r.outbox.Sequences(ctx, p.id, step)
 		if err != nil {
 			return nil, err
 		}

@@ -43,7 +43,7 @@ func (b *outbox) Pending(_ context.Context, run o.RunID, limit int) (records []o
 	return records, nil
 }
 
-func (b *outbox) Calls(_ context.Context, run o.RunID, step string) ([]o.CallRecord, error) {
+func (b *outbox) Sequences(_ context.Context, run o.RunID, step string) ([]o.CallRecord, error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	return slices.DeleteFunc(slices.Clone(b.calls[run]), func(call o.CallRecord) bool { return step != "" && call.Step != step }), nil

@@ -18,8 +18,8 @@ type Outbox interface {
 	// Pending returns undelivered records of one run, or of any when run is
 	// empty: oldest first within a run, with Attribution and Targets filled.
 	Pending(ctx context.Context, run o.RunID, limit int) ([]o.Record, error)
-	// Calls returns a step's calls, or the run's when step is empty, by Sequence, delivered or not.
-	Calls(ctx context.Context, run o.RunID, step string) ([]o.CallRecord, error)
+	// Sequences returns the Step and Sequence of a step's calls, or the run's when step is empty, in order, delivered or not.
+	Sequences(ctx context.Context, run o.RunID, step string) ([]o.CallRecord, error)
 	Delivered(ctx context.Context, records []o.Record) error
 	// Key is the run's own key, so that its ids and seals survive a rotation.
 	Key(ctx context.Context, run o.RunID) (*seal.Key, error)
