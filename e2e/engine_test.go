@@ -85,6 +85,22 @@ func TestEngineLifeCycle(t *testing.T) {
 	assert.Contains(t, h.refused("runs").Message, "already in use", "a background start reports its error")
 }
 
+func TestAnUnusableConfigLeavesTheEngineRunning(t *testing.T) {
+	t.Parallel()
+	h := newHome(t, "")
+	h.run(oneStep)
+	healthy := h.engine().PID
+	for config, complaint := range map[string]string{
+		`policy: [{tools: "*", tier: auto, when: nope}]`:               "policy rule 1: when:",
+		`models: {default: {base_url: "$RIG/v1", extra_body: {n: 2}}}`: `extra_body may not set "n"`,
+	} {
+		h.configure(config)
+		assert.Contains(t, h.expect(0, "run", "one-step").stderr, complaint)
+		assert.Contains(t, h.refused("key", "rotate").Message, complaint)
+		assert.Equal(t, healthy, h.engine().PID)
+	}
+}
+
 func TestEngineExitsWhenIdle(t *testing.T) {
 	t.Parallel()
 	h := newHome(t, "worker: {idle_exit: 1s}")

@@ -32,7 +32,7 @@ type report struct {
 
 // Ensure returns the home's engine, and starts one in the background if none
 // runs. With restartIfChanged it replaces a background engine whose binary,
-// config or secrets have changed, provided that the new config loads.
+// config or secrets have changed, provided that the new config is usable.
 func Ensure(ctx context.Context, home config.Home, restartIfChanged bool) (Info, error) {
 	usable := func() (info Info, running, current bool) {
 		info, running = Running(home)
@@ -83,6 +83,9 @@ func outdated(home config.Home, info *Info) bool {
 	}
 	// A shell with no OTEL_* variables has no opinion, and leaves the engine's tracing as it is.
 	changed := now != info.Fingerprint || !slices.Contains([]string{"", info.Tracing}, telemetry.Fingerprint())
+	if err == nil && changed {
+		err = checkUsable(cfg)
+	}
 	switch {
 	case err != nil:
 		info.Stale = "The engine keeps its old config, because the new one does not load:\n" + err.Error()

@@ -23,7 +23,11 @@ func Offline(ctx context.Context, home config.Home, work func() error) error {
 	defer done()
 	info, running := Running(home)
 	if running && info.Background {
-		if _, err := config.Load(home.Config); err != nil { // it could not start again
+		cfg, err := config.Load(home.Config)
+		if err == nil {
+			err = checkUsable(cfg)
+		}
+		if err != nil { // it could not start again
 			return err
 		}
 		if _, err := Stop(ctx, home); err != nil {
