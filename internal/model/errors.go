@@ -23,6 +23,8 @@ const (
 	maxComplaintBytes = 64 << 10
 	maxComplaintChars = 1000
 	maxRetryAfter     = time.Hour
+	// minMasked is the length of the shortest header value that is taken for a secret. Hiding shorter ones would garble complaints.
+	minMasked = 4
 )
 
 // Servers have no common error codes, so their complaints are known by their words.
@@ -88,9 +90,7 @@ func (r *route) complaint(status int, body []byte) *Error {
 			break
 		}
 	}
-	if r.APIKey != "" {
-		text = strings.ReplaceAll(text, r.APIKey, "***")
-	}
+	text = r.mask(text)
 	text, _ = o.Clip(strings.ToValidUTF8(strings.TrimSpace(text), ""), maxComplaintChars)
 
 	heard := Error{said: strings.ToLower(string(body) + "\n" + text)}
@@ -118,6 +118,29 @@ func (r *route) complaint(status int, body []byte) *Error {
 	e := r.failf(code, "the server answered %d: %s%s", status, cmp.Or(text, http.StatusText(status)), advice)
 	e.status, e.said = status, heard.said
 	return e
+}
+
+// mask hides the route's key, and the values of its headers, since any of them may be a credential.
+func (r *route) mask(text string) string {
+	var secrets []string
+	if key := strings.TrimSpace(r.APIKey); key != "" {
+		secrets = append(secrets, key)
+	}
+	for _, value := range r.Headers {
+		value = strings.TrimSpace(value)
+		_, credential, _ := strings.Cut(value, " ") // a server may quote "Bearer X" without its scheme
+		for _, secret := range []string{value, strings.TrimSpace(credential)} {
+			if len(secret) >= minMasked {
+				secrets = append(secrets, secret)
+			}
+		}
+	}
+	slices.SortFunc(secrets, func(a, b string) int { return len(b) - len(a) }) // one may start with another
+	var pairs []string
+	for _, secret := range secrets {
+		pairs = append(pairs, secret, "***")
+	}
+	return strings.NewReplacer(pairs...).Replace(text)
 }
 
 // retryAfter reads seconds, a date, or OpenAI's milliseconds.
