@@ -186,7 +186,7 @@ func (p *Place) Judge(tool *tools.Tool, arguments json.RawMessage) (policy.Rulin
 		return policy.Ruling{}, ontology.Failf(ontology.CodeBadArguments, "the arguments for %s %v", tool.Qualified(), err)
 	}
 	if err := tool.Validate(arguments); err != nil {
-		return policy.Ruling{}, ontology.Failf(ontology.CodeBadArguments, "the arguments do not fit the schema of %s: %v", tool.Qualified(), err)
+		return policy.Ruling{}, ontology.Failf(ontology.CodeBadArguments, "%v", err)
 	}
 	ruling := p.Policy.Judge(policy.Call{
 		Tool: tool.Qualified(), ReadOnly: tool.ReadOnly, Idempotent: tool.Idempotent, Destructive: tool.Destructive,
