@@ -2,7 +2,7 @@ package executor
 
 import (
 	"context"
-	"encoding/json"
+	"crypto/sha256"
 	"fmt"
 	"maps"
 	"slices"
@@ -73,6 +73,7 @@ func (e *Executor) inheritance(ctx context.Context, row *journal.Run, old *run, 
 	}
 	inherit, skeleton := &journal.Inheritance{From: row.ID}, ontology.NewSkeleton(next.Root.Definition)
 	finished := make([]bool, len(skeleton))
+	before, after := workOf(old.Plan), workOf(next)
 	waves, _ := ontology.Waves(next.Root.Definition.Steps)
 	for _, i := range ontology.InWaveOrder(waves) {
 		id := skeleton[i].ID
@@ -83,7 +84,7 @@ func (e *Executor) inheritance(ctx context.Context, row *journal.Run, old *run, 
 			finished[i], inherit.Finished = true, append(inherit.Finished, id)
 		case step.Code == dispatch.CodeNotPassed: // its conversation would only replay the same answer
 			afresh = append(afresh, id)
-		case grounded && started && row.Erased == journal.ErasedNothing && sameWork(old.Plan, next, id):
+		case grounded && started && row.Erased == journal.ErasedNothing && before.of(id) == after.of(id):
 			entries, err := e.Journal.Entries(ctx, row.ID, id)
 			if err != nil {
 				return nil, nil, err
@@ -102,26 +103,46 @@ func (e *Executor) inheritance(ctx context.Context, row *journal.Run, old *run, 
 	return inherit, afresh, nil
 }
 
-// sameWork reports whether a step asks for the same in both plans. Its bounds may differ: raising one is a reason to retry.
-func sameWork(before, after *plan.Plan, id string) bool {
-	return workOf(before, before.Root, id) == workOf(after, after.Root, id)
+// workload digests what a plan's steps ask for. Their bounds are left out: raising one is a reason to retry.
+type workload struct {
+	*plan.Plan
+	// flows holds the digests of sub-workflows, so that each is read once, however many steps call it.
+	flows map[string]string
 }
 
-func workOf(p *plan.Plan, flow *plan.Flow, id string) string {
-	at := slices.IndexFunc(flow.Definition.Steps, func(step ontology.Step) bool { return step.ID == id })
-	step, binding := flow.Definition.Steps[at], flow.Bindings[id]
+func workOf(p *plan.Plan) workload { return workload{p, map[string]string{}} }
+
+// of digests one of the run's own steps.
+func (w workload) of(id string) string {
+	steps := w.Root.Definition.Steps
+	return w.step(w.Root, steps[slices.IndexFunc(steps, func(step ontology.Step) bool { return step.ID == id })])
+}
+
+func (w workload) step(flow *plan.Flow, step ontology.Step) string {
+	binding := flow.Bindings[step.ID]
 	step.Bounds, step.Title, step.Concurrency, step.MaxIterations, step.OnFailure, step.Approvers = ontology.Bounds{}, "", 0, 0, "", nil
 	parts := []any{step, binding.Tool, binding.Role, binding.Instructions}
 	for _, name := range binding.Skills {
-		parts = append(parts, p.Skills[name].Body)
+		parts = append(parts, w.Skills[name].Body)
 	}
-	if inner := p.Flows[step.Workflow]; inner != nil {
-		for _, nested := range inner.Definition.Steps {
-			parts = append(parts, json.RawMessage(workOf(p, inner, nested.ID)))
-		}
+	if step.Workflow != "" {
+		parts = append(parts, w.flow(step.Workflow))
 	}
-	return canonical(parts)
+	return workDigest(parts)
 }
+
+func (w workload) flow(name string) string {
+	if flow := w.Flows[name]; flow != nil && w.flows[name] == "" {
+		var steps []string
+		for _, step := range flow.Definition.Steps {
+			steps = append(steps, w.step(flow, step))
+		}
+		w.flows[name] = workDigest(steps)
+	}
+	return w.flows[name]
+}
+
+func workDigest(value any) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(canonical(value)))) }
 
 // refuseRepeats lists the writes that these steps sent, in this run and in those that it retried.
 func (e *Executor) refuseRepeats(ctx context.Context, row *journal.Run, steps []string) error {

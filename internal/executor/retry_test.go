@@ -1,11 +1,13 @@
 package executor_test
 
 import (
+	"fmt"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/tidemark-run/tidemark/internal/catalog"
 	"github.com/tidemark-run/tidemark/internal/journal"
 	"github.com/tidemark-run/tidemark/internal/rig"
 	o "github.com/tidemark-run/tidemark/ontology"
@@ -126,4 +128,35 @@ func TestRetryAsksBeforeItCouldRepeatAWrite(t *testing.T) {
 			require.NoError(t, err)
 		})
 	}
+}
+
+func TestRetryComparesEachSubWorkflowOnce(t *testing.T) {
+	const depth, calls = 7, 30 // 30^6 paths lead to the innermost workflow
+	n := newStage(t).node(autoCharge)
+	store := func(level int, steps string) {
+		content := fmt.Sprintf("{name: level%d, description: A test., steps: [%s]}", level, steps)
+		report, err := n.Ingest(t.Context(), o.Home(), []catalog.File{{Path: "level.yaml", Content: content}})
+		require.NoError(t, err)
+		require.NotEqual(t, catalog.Refused, report.Files[0].Status, "%v", report.Files[0].Faults)
+	}
+	const innermost = "{id: pay, tool: rig/charge, args: {order: %s}}, {id: signoff, kind: gate, depends_on: [pay]}"
+	store(depth, fmt.Sprintf(innermost, "a"))
+	for level := depth - 1; level > 0; level-- {
+		steps := fmt.Sprintf("{id: s0, workflow: level%d}", level+1)
+		for i := 1; i < calls; i++ {
+			steps += fmt.Sprintf(", {id: s%d, workflow: level%d, depends_on: [s%d]}", i, level+1, i-1)
+		}
+		store(level, steps)
+	}
+	run := n.admit("{id: all, workflow: level1}")
+	n.asks(run, "all", o.RequestGate)
+	n.close(run, o.CodeCancelled)
+
+	store(depth, fmt.Sprintf(innermost, "b"))
+	_, err := n.retry(run, o.RetryRequest{})
+	require.Equal(t, o.CodeRepeatsWrites, o.CodeOf(err), "an edit at any depth starts the step afresh")
+
+	store(depth, fmt.Sprintf(innermost, "a"))
+	n.asks(n.retried(run), "all", o.RequestGate)
+	require.Equal(t, []string{orderOf("a")}, n.writes())
 }
