@@ -56,7 +56,11 @@ func (r *route) embed(ctx context.Context, texts []string) (vectors [][]float32,
 	if failure == nil {
 		body := map[string]any{"model": server.model, "input": texts, "encoding_format": "float"}
 		for key, value := range r.ExtraBody {
-			body[key] = value
+			if string(value) == "null" {
+				delete(body, key)
+			} else {
+				body[key] = value
+			}
 		}
 		failure = r.fetch(ctx, r.stall, "embeddings", body, &answer)
 	}
