@@ -163,7 +163,11 @@ func (im *importer) server(entry object) (s config.Server, ok bool) {
 		}
 	default:
 		s.Env, s.Cwd = im.pairs(pop("env", "environment")), im.text(pop("cwd"))
-		if s.Cwd != "" && !filepath.IsAbs(s.Cwd) && !strings.HasPrefix(s.Cwd, "${") && !strings.HasPrefix(s.Cwd, "~") ||
+		if s.Cwd == "~" || strings.HasPrefix(s.Cwd, "~/") {
+			s.Cwd = "${HOME}" + s.Cwd[1:] // the config knows no ~
+		} else if strings.HasPrefix(s.Cwd, "~") {
+			im.note("its cwd starts with ~USER, which the config does not expand: write the full path")
+		} else if s.Cwd != "" && !filepath.IsAbs(s.Cwd) && !strings.HasPrefix(s.Cwd, "${") ||
 			s.Cwd == "" && slices.ContainsFunc(append([]string{s.Command}, s.Args...), relative) {
 			s.Cwd = filepath.Join(escapeReferences(im.workspace), s.Cwd)
 		}

@@ -38,6 +38,8 @@ var clientFiles = []struct {
 	{"Gemini and Windsurf", "settings.json",
 		`{"mcpServers":{"a":{"httpUrl":"http://a.example","headers":{"A":"Bearer $T"},"timeout":30000},"b":{"serverUrl":"http://b.example"},"c":{"command":"sh","args":["-c","echo $A"],"env":{"K":"$KEY"}}}}`,
 		`{"a":{"url":"http://a.example","headers":{"A":"Bearer ${T}"},"timeout":"30s"},"b":{"url":"http://b.example"},"c":{"command":"sh","args":["-c","echo $A"],"env":{"K":"${KEY}"}}}`, []string{"30s"}},
+	{"home folders", "/p/mcp.json", `{"mcpServers":{"a":{"command":"./x","cwd":"~/x"},"b":{"command":"x","cwd":"~"},"c":{"command":"x","cwd":"~ann/x"}}}`,
+		`{"a":{"command":"./x","cwd":"${HOME}/x"},"b":{"command":"x","cwd":"${HOME}"},"c":{"command":"x","cwd":"~ann/x"}}`, []string{"c: its cwd"}},
 	{"Zed", "settings.json", `{"context_servers":{"a":{"command":{"path":"x","args":["1"],"env":null},"settings":{}}}}`, `{"a":{"command":"x","args":["1"]}}`, nil},
 	{"OpenCode", "opencode.jsonc", `{"mcp":{"a":{"type":"local","command":["npx","x"],"environment":{"A":"{env:A}","B":"{file:/k}"}}}}`,
 		`{"a":{"command":"npx","args":["x"],"env":{"A":"${A}","B":"${file:/k}"}}}`, nil},
