@@ -95,7 +95,7 @@ func (e *Executor) load(ctx context.Context, id ontology.RunID) (*run, error) {
 	if r, ok := e.runs.Get(id); ok {
 		return r, nil
 	}
-	loaded, err, _ := e.loading.Do(string(id), func() (any, error) {
+	return share(ctx, &e.loading, string(id), func() (*run, error) {
 		row, err := e.Journal.Run(ctx, id)
 		if err != nil {
 			return nil, err
@@ -110,10 +110,6 @@ func (e *Executor) load(ctx context.Context, id ontology.RunID) (*run, error) {
 		}
 		return e.remember(row, header, sealed)
 	})
-	if err != nil {
-		return nil, err
-	}
-	return loaded.(*run), nil
 }
 
 func (e *Executor) remember(row *journal.Run, header *journal.Header, sealed content) (r *run, err error) {
