@@ -38,7 +38,8 @@ func parseCursor(text string, start micros) (cursor, error) {
 	return cursor{micros(n), id}, nil
 }
 
-func pageSize(limit int) int {
+// PageSize is the length of a page for which a caller gave this limit.
+func PageSize(limit int) int {
 	if limit <= 0 {
 		return defaultPage
 	}
@@ -69,13 +70,22 @@ func (c *conditions) String() string    { return strings.Join(c.clauses, " AND "
 
 var globToLike = strings.NewReplacer(`\`, `\\`, `%`, `\%`, `_`, `\_`, `*`, `%`)
 
+// like returns one test of a column for each pattern.
+func (c *conditions) like(column string, patterns []string) []string {
+	tests := make([]string, len(patterns))
+	for i, pattern := range patterns {
+		tests[i] = column + ` LIKE ` + c.param(globToLike.Replace(pattern)) + ` ESCAPE '\'`
+	}
+	return tests
+}
+
 // Runs lists runs, newest first. A nil audience reads all of them.
 func (j *Journal) Runs(ctx context.Context, filter ontology.RunFilter, audience *Audience) (runs []*Run, next string, err error) {
 	from, err := parseCursor(filter.Cursor, math.MaxInt64)
 	if err != nil {
 		return nil, "", err
 	}
-	size := pageSize(filter.Limit)
+	size := PageSize(filter.Limit)
 	var params conditions
 	order := ` ORDER BY created_at DESC, id DESC LIMIT ` + params.param(size+1)
 	before := `(created_at, id) < (` + params.param(from.at) + `, ` + params.param(from.id) + `)`
@@ -112,12 +122,8 @@ func sources(params *conditions, filter ontology.RunFilter, audience *Audience) 
 	if len(audience.Names) == 0 {
 		return []string{own}
 	}
-	patterns := make([]string, len(audience.Names))
-	for i, name := range audience.Names {
-		patterns[i] = `known LIKE ` + params.param(globToLike.Replace(name)) + ` ESCAPE '\'`
-	}
 	// CROSS JOIN has SQLite take the names first.
-	granted := `(` + distinctNames + ` WHERE ` + strings.Join(patterns, ` OR `) + `) granted CROSS JOIN runs WHERE name = known AND ` + wanted
+	granted := `(` + distinctNames + ` WHERE ` + strings.Join(params.like(`known`, audience.Names), ` OR `) + `) granted CROSS JOIN runs WHERE name = known AND ` + wanted
 	return []string{own, granted}
 }
 

@@ -34,6 +34,11 @@ func TestAListHoldsExactlyWhatItsAudienceMayRead(t *testing.T) {
 				VALUES ($1, $2, $3, $4, $5, $6, '', '', '', FALSE, '')`, run.ID, run.Name, run.Owner, run.Tenant, run.Status, 1+i/3); err != nil {
 				return err
 			}
+			// No key opens this request, so a list that unsealed it would fail.
+			if _, err := q.exec(`INSERT INTO requests (id, run_id, step, place, n, kind, status, created_at, expires_at, sealed)
+				VALUES ($1, $1, 's', 's', 0, 'gate', 'pending', $2, 0, $3)`, run.ID, 1+i/3, []byte("noise")); err != nil {
+				return err
+			}
 		}
 		return nil
 	}))
@@ -44,9 +49,12 @@ func TestAListHoldsExactlyWhatItsAudienceMayRead(t *testing.T) {
 		if patterns := []string{pick("pay", "pay_*", "P*", "*"), pick("*out", "none")}; random.IntN(5) > 0 {
 			audience = &Audience{Tenant: pick(tenants...), Owner: pick(owners...), Names: patterns[:random.IntN(3)]}
 		}
-		var want, got []ontology.RunID
+		var want, got, asking, asked []ontology.RunID
 		for _, run := range stored {
 			readable := audience == nil || run.Tenant == audience.Tenant && (run.Owner == audience.Owner || policy.MatchAny(audience.Names, run.Name))
+			if readable {
+				asking = append(asking, run.ID)
+			}
 			if readable && slices.Contains([]ontology.Status{"", run.Status}, filter.Status) && slices.Contains([]string{"", run.Name}, filter.Workflow) {
 				want = append(want, run.ID)
 			}
@@ -60,5 +68,12 @@ func TestAListHoldsExactlyWhatItsAudienceMayRead(t *testing.T) {
 			}
 		}
 		require.Equal(t, want, got, "%+v %+v", filter, audience)
+
+		for pending, err := range j.PendingRequests(t.Context(), "", audience, "") {
+			require.NoError(t, err)
+			asked = append(asked, ontology.RunID(pending.ID))
+		}
+		slices.Reverse(asked)
+		require.Equal(t, asking, asked, "%+v", audience)
 	}
 }

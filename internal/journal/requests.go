@@ -4,6 +4,8 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"iter"
+	"strings"
 	"time"
 
 	"github.com/tidemark-run/tidemark/internal/seal"
@@ -86,12 +88,71 @@ func (j *Journal) OpenRequests(ctx context.Context, run ontology.RunID, after st
 	if run != "" {
 		where.add(`run_id = ` + where.param(run))
 	}
-	size := pageSize(limit)
+	size := PageSize(limit)
 	condition := where.String() + ` ORDER BY created_at, id LIMIT ` + where.param(size+1)
 	if requests, err = j.readRequests(j.db.reader(ctx), condition, where.args...); len(requests) > size {
 		requests, next = requests[:size], cursorAt(requests[size-1].CreatedAt, requests[size-1].ApprovalID)
 	}
 	return requests, next, err
+}
+
+// Pending is what can be known of an open request without unsealing it.
+type Pending struct {
+	ID string
+	// Workflow, Owner and Tenant are those of its run.
+	Workflow, Owner, Tenant string
+	// Cursor continues a list after this request. It changes if the request is opened anew.
+	Cursor string
+}
+
+func scanPending(rows *sql.Rows) (p Pending, err error) {
+	var created micros
+	err = rows.Scan(&p.ID, &created, &p.Workflow, &p.Owner, &p.Tenant)
+	p.Cursor = cursor{created, p.ID}.String()
+	return p, err
+}
+
+// PendingRequests yields the open requests of one run or, for "", of all, oldest first,
+// and unseals none. An audience limits them to those of its runs; nil does not.
+func (j *Journal) PendingRequests(ctx context.Context, run ontology.RunID, audience *Audience, after string) iter.Seq2[Pending, error] {
+	return func(yield func(Pending, error) bool) {
+		// Most callers stop within one page. Those that go on get larger ones.
+		for after, size := after, defaultPage+1; ; size = maxPage {
+			page, err := j.pendingPage(ctx, run, audience, after, size)
+			if err != nil {
+				yield(Pending{}, err)
+				return
+			}
+			for _, pending := range page {
+				if after = pending.Cursor; !yield(pending, nil) {
+					return
+				}
+			}
+			if len(page) < size {
+				return
+			}
+		}
+	}
+}
+
+func (j *Journal) pendingPage(ctx context.Context, run ontology.RunID, audience *Audience, after string, size int) ([]Pending, error) {
+	from, err := parseCursor(after, 0)
+	if err != nil {
+		return nil, err
+	}
+	var where conditions
+	where.add(`runs.id = q.run_id AND q.status = 'pending' AND (q.created_at, q.id) > (` + where.param(from.at) + `, ` + where.param(from.id) + `)`)
+	if run != "" {
+		where.add(`q.run_id = ` + where.param(run))
+	}
+	if audience != nil {
+		mine := append(where.like(`runs.name`, audience.Names), `runs.owner = `+where.param(audience.Owner))
+		where.add(`runs.tenant = ` + where.param(audience.Tenant) + ` AND (` + strings.Join(mine, ` OR `) + `)`)
+	}
+	// CROSS JOIN has SQLite take the requests first, in the order of requests_pending.
+	query := `SELECT q.id, q.created_at, runs.name, runs.owner, runs.tenant FROM requests q CROSS JOIN runs WHERE ` +
+		where.String() + ` ORDER BY q.created_at, q.id LIMIT ` + where.param(size)
+	return all(j.db.reader(ctx), scanPending, query, where.args...)
 }
 
 // Gate returns the request of the gate at a place.

@@ -43,6 +43,8 @@ type Parts struct {
 type Service struct {
 	Parts
 	Temporal client.Client
+
+	approvers approverMemo
 }
 
 // find reads a run's row, if check lets p at it.
