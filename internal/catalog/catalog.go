@@ -66,29 +66,33 @@ type Skill struct {
 	Manual bool `json:"manual,omitempty"`
 }
 
+// Listed reports whether a caller may list the entry with a name. The refusal of a name
+// that is not stored suggests only such entries. Nil suggests none.
+type Listed func(name string) bool
+
 // Workflow returns a stored definition and its digest. The name must be exact.
-func (c *Catalog) Workflow(ctx context.Context, name string) (*ontology.Definition, string, error) {
+func (c *Catalog) Workflow(ctx context.Context, name string, listed Listed) (*ontology.Definition, string, error) {
 	def, digest, err := load[ontology.Definition](ctx, c, ontology.WorkflowNode(name))
 	if err == nil && (def == nil || def.Name != name) {
-		return nil, "", c.missing(ctx, ontology.CodeDefinitionMissing, KindWorkflow, name)
+		return nil, "", c.missing(ctx, ontology.CodeDefinitionMissing, KindWorkflow, name, listed)
 	}
 	return def, digest, err
 }
 
 // Template returns a stored agent template.
-func (c *Catalog) Template(ctx context.Context, name string) (*ontology.Template, error) {
+func (c *Catalog) Template(ctx context.Context, name string, listed Listed) (*ontology.Template, error) {
 	template, _, err := load[ontology.Template](ctx, c, ontology.TemplateNode(name))
 	if err == nil && template == nil {
-		return nil, c.missing(ctx, ontology.CodeNotFound, KindAgent, name)
+		return nil, c.missing(ctx, ontology.CodeNotFound, KindAgent, name, listed)
 	}
 	return template, err
 }
 
 // Skill returns the skill whose name has the same slug. Check permissions against its own Name.
-func (c *Catalog) Skill(ctx context.Context, name string) (*Skill, error) {
+func (c *Catalog) Skill(ctx context.Context, name string, listed Listed) (*Skill, error) {
 	skill, err := c.FindSkill(ctx, name)
 	if err == nil && skill == nil {
-		return nil, c.missing(ctx, ontology.CodeNotFound, KindSkill, name)
+		return nil, c.missing(ctx, ontology.CodeNotFound, KindSkill, name, listed)
 	}
 	return skill, err
 }
@@ -125,11 +129,14 @@ func load[T any](ctx context.Context, c *Catalog, id string) (*T, string, error)
 const suggestFrom = 500
 
 // missing is the refusal of a name that is not stored. An empty kind stands for any.
-func (c *Catalog) missing(ctx context.Context, code ontology.Code, kind Kind, name string) error {
+func (c *Catalog) missing(ctx context.Context, code ontology.Code, kind Kind, name string, listed Listed) error {
 	var names []string
-	if page, err := c.List(ctx, kind, "", suggestFrom); err == nil { // the suggestion is optional
+	if listed != nil {
+		page, _ := c.List(ctx, kind, "", suggestFrom) // the suggestion is optional
 		for _, entry := range page.Items {
-			names = append(names, entry.Name)
+			if listed(entry.Name) {
+				names = append(names, entry.Name)
+			}
 		}
 	}
 	if kind == "" {

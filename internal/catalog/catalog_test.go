@@ -5,7 +5,9 @@ import (
 	"encoding/xml"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -83,7 +85,7 @@ func TestAWorkflowIsStoredAsNodesAndVersionedByDigest(t *testing.T) {
 
 	assert.Equal(t, catalog.Unchanged, put(t, c, catalog.Item{Workflow: release()})[0].Status)
 	assert.Equal(t, 1, store.commits)
-	got, digest, err := c.Workflow(t.Context(), "release")
+	got, digest, err := c.Workflow(t.Context(), "release", nil)
 	require.NoError(t, err)
 	assert.Equal(t, release(), got)
 	assert.Equal(t, first.Digest, digest)
@@ -93,7 +95,7 @@ func TestAWorkflowIsStoredAsNodesAndVersionedByDigest(t *testing.T) {
 	assert.Equal(t, []any{catalog.Updated, 2}, []any{second.Status, second.Version})
 	assert.Equal(t, []string{"HAS_STEP " + id + ":step:0"}, edges(t, store, id))
 	assert.Empty(t, edges(t, store, id+":step:0"))
-	got, _, err = catalog.New(store, catalog.Options{}).Workflow(t.Context(), "release")
+	got, _, err = catalog.New(store, catalog.Options{}).Workflow(t.Context(), "release", nil)
 	require.NoError(t, err)
 	assert.Equal(t, shorter, got)
 }
@@ -103,12 +105,35 @@ func TestAWorkflowAnswersOnlyToItsOwnName(t *testing.T) {
 	def := release()
 	def.Name = "pay-out"
 	put(t, c, catalog.Item{Workflow: def})
-	_, _, err := c.Workflow(t.Context(), "pay_out")
+	_, _, err := c.Workflow(t.Context(), "pay_out", func(string) bool { return true })
 	assert.Equal(t, ontology.CodeDefinitionMissing, ontology.CodeOf(err))
 	assert.ErrorContains(t, err, `did you mean "pay-out"`)
 
-	_, err = c.PutWorkflow(t.Context(), &ontology.Definition{Name: "pay_out", Steps: def.Steps})
+	_, err = c.AddWorkflow(t.Context(), &ontology.Definition{Name: "pay_out", Steps: def.Steps})
 	assert.Equal(t, ontology.CodeConflict, ontology.CodeOf(err))
+}
+
+func TestOnlyOneOfTheWorkflowsAddedUnderANameIsStored(t *testing.T) {
+	c, _ := open(t, catalog.Options{})
+	refusals := make([]error, 4)
+	var adding sync.WaitGroup
+	for i := range refusals {
+		adding.Go(func() {
+			def := release()
+			def.Description = strconv.Itoa(i)
+			_, refusals[i] = c.AddWorkflow(t.Context(), def)
+		})
+	}
+	adding.Wait()
+	stored, _, err := c.Workflow(t.Context(), "release", nil)
+	require.NoError(t, err)
+	for i, err := range refusals {
+		if strconv.Itoa(i) == stored.Description {
+			assert.NoError(t, err)
+		} else {
+			assert.Equal(t, catalog.NameTaken("release"), err)
+		}
+	}
 }
 
 func TestASkillIsBoundOnceAndItsNameOutlivesIt(t *testing.T) {
@@ -120,14 +145,14 @@ func TestASkillIsBoundOnceAndItsNameOutlivesIt(t *testing.T) {
 	assert.Equal(t, []string{"BINDS_RUNNABLE resource:skill:risk-review"}, edges(t, store, "skill:risk-review"))
 	assert.Equal(t, []string{"USES_TOOL tool:git/log"}, edges(t, store, "resource:skill:risk-review"))
 	assert.Equal(t, []string{"PROVIDES resource:skill:risk-review"}, edges(t, store, "srv:git"))
-	got, err := c.Skill(t.Context(), "risk_review")
+	got, err := c.Skill(t.Context(), "risk_review", nil)
 	require.NoError(t, err)
 	assert.Equal(t, item.Skill.Files, got.Files)
 
-	entry, err := c.Lookup(t.Context(), "skill:risk-review")
+	entry, err := c.Lookup(t.Context(), "skill:risk-review", nil)
 	require.NoError(t, err)
 	require.NoError(t, c.Remove(t.Context(), entry))
-	_, err = c.Skill(t.Context(), "risk-review")
+	_, err = c.Skill(t.Context(), "risk-review", nil)
 	assert.Equal(t, ontology.CodeNotFound, ontology.CodeOf(err))
 	assert.NotContains(t, search(t, c, catalog.Query{Text: "judge risk"}), "Risk Review")
 	assert.Contains(t, edges(t, store, "skill_workflow:release:step:1"), "USES_SKILL skill:risk-review")
@@ -180,7 +205,7 @@ func TestLiveNodesHoldNoEndpointAndFollowTheServer(t *testing.T) {
 func exported(t *testing.T, item catalog.Item, format string) string {
 	t.Helper()
 	c, _ := open(t, catalog.Options{})
-	entry, err := c.Lookup(t.Context(), put(t, c, item)[0].Name)
+	entry, err := c.Lookup(t.Context(), put(t, c, item)[0].Name, nil)
 	require.NoError(t, err)
 	result, err := c.Export(t.Context(), entry, format)
 	require.NoError(t, err)

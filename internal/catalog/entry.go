@@ -152,7 +152,7 @@ func SplitName(name string) (Kind, string) {
 }
 
 // Lookup returns the entry with a name. Where kinds share it, a prefix such as "skill:" picks one.
-func (c *Catalog) Lookup(ctx context.Context, name string) (Entry, error) {
+func (c *Catalog) Lookup(ctx context.Context, name string, listed Listed) (Entry, error) {
 	kinds := storedKinds
 	only, name := SplitName(name)
 	if only != "" {
@@ -171,7 +171,7 @@ func (c *Catalog) Lookup(ctx context.Context, name string) (Entry, error) {
 			return entry, nil
 		}
 	}
-	return Entry{}, c.missing(ctx, ontology.CodeNotFound, only, name)
+	return Entry{}, c.missing(ctx, ontology.CodeNotFound, only, name, listed)
 }
 
 // Stored reports which of some names of one kind are stored.

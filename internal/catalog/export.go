@@ -25,11 +25,11 @@ func (c *Catalog) Export(ctx context.Context, entry Entry, format string) (Expor
 	var err error
 	switch entry.Kind {
 	case KindWorkflow:
-		value, _, err = c.Workflow(ctx, entry.Name)
+		value, _, err = c.Workflow(ctx, entry.Name, nil)
 	case KindSkill:
-		value, err = c.Skill(ctx, entry.Name)
+		value, err = c.Skill(ctx, entry.Name, nil)
 	default:
-		value, err = c.Template(ctx, entry.Name)
+		value, err = c.Template(ctx, entry.Name, nil)
 	}
 	if err != nil {
 		return result, err

@@ -18,6 +18,9 @@ type Item struct {
 	Template *ontology.Template
 	// Source is the SKILL.md that a workflow came from, if any.
 	Source *skillmd.Document
+
+	// onlyNew refuses the item if its name is taken.
+	onlyNew bool
 }
 
 // Outcome is what storing did with an item or a file.
@@ -44,9 +47,9 @@ type Stored struct {
 	Conflict string `json:"-"`
 }
 
-// PutWorkflow stores a definition under its name.
-func (c *Catalog) PutWorkflow(ctx context.Context, def *ontology.Definition) (Stored, error) {
-	stored, err := c.Put(ctx, []Item{{Workflow: def}})
+// AddWorkflow stores a definition under a name that is free. A name that is taken is a conflict.
+func (c *Catalog) AddWorkflow(ctx context.Context, def *ontology.Definition) (Stored, error) {
+	stored, err := c.Put(ctx, []Item{{Workflow: def, onlyNew: true}})
 	if err != nil {
 		return Stored{}, err
 	}
@@ -54,6 +57,11 @@ func (c *Catalog) PutWorkflow(ctx context.Context, def *ontology.Definition) (St
 		return Stored{}, ontology.Failf(ontology.CodeConflict, "%s", stored[0].Conflict)
 	}
 	return stored[0], nil
+}
+
+// NameTaken is the refusal of a new workflow whose name is stored.
+func NameTaken(name string) *ontology.Failure {
+	return ontology.Failf(ontology.CodeConflict, "a workflow named %q is stored: remove it, or give another name", name)
 }
 
 // commitSize bounds the items of one transaction, so that a large ingest does not hold up provenance.
@@ -129,6 +137,9 @@ func (c *Catalog) commit(ctx context.Context, items []pendingItem) error {
 		result, old := item.result, entryOf(before[item.result.ID])
 		result.Status, result.Version = Added, old.Version+1
 		switch {
+		case item.onlyNew && old.Digest != "" && old.Name == result.Name:
+			result.Status, result.Conflict = Refused, NameTaken(result.Name).Message
+			continue
 		case old.Digest == result.Digest:
 			result.Status, result.Version = Unchanged, old.Version
 			continue

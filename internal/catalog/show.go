@@ -39,7 +39,7 @@ func (c *Catalog) Show(ctx context.Context, entry Entry) (*Detail, error) {
 	var err error
 	switch entry.Kind {
 	case KindWorkflow:
-		if detail.Definition, _, err = c.Workflow(ctx, entry.Name); err != nil {
+		if detail.Definition, _, err = c.Workflow(ctx, entry.Name, nil); err != nil {
 			return nil, err
 		}
 		waves, _ := ontology.Waves(detail.Definition.Steps)
@@ -50,14 +50,14 @@ func (c *Catalog) Show(ctx context.Context, entry Entry) (*Detail, error) {
 		detail.Mermaid = export.Mermaid(detail.Definition, nil)
 		return detail, nil
 	case KindSkill:
-		skill, err := c.Skill(ctx, entry.Name)
+		skill, err := c.Skill(ctx, entry.Name, nil)
 		if err != nil {
 			return nil, err
 		}
 		detail.Body, detail.Server, detail.Files = skill.Body, skill.Server, slices.Sorted(maps.Keys(skill.Files))
 		detail.Tools = slices.Concat(skill.Tools, skill.AllowedTools)
 	default:
-		if detail.Template, err = c.Template(ctx, entry.Name); err != nil {
+		if detail.Template, err = c.Template(ctx, entry.Name, nil); err != nil {
 			return nil, err
 		}
 		detail.Tools = detail.Template.Tools

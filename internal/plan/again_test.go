@@ -11,7 +11,7 @@ import (
 
 func TestARetriedGoalKeepsTheKindOfItsTarget(t *testing.T) {
 	p := gatewayPlanner(t)
-	_, err := p.catalog.PutWorkflow(t.Context(), &ontology.Definition{Name: "proofread", Steps: []ontology.Step{{ID: "x", Tool: "a/charge"}}})
+	_, err := p.catalog.AddWorkflow(t.Context(), &ontology.Definition{Name: "proofread", Steps: []ontology.Step{{ID: "x", Tool: "a/charge"}}})
 	require.NoError(t, err)
 	for task, kind := range map[string]string{"fix my spelling and grammar": "skill", "pay the salaries this month": "workflow"} {
 		req := ontology.RunRequest{Task: task, Goal: &ontology.Goal{}}

@@ -42,7 +42,7 @@ func (b *binder) load(name string) (*Flow, error) {
 	if err := b.policy.CheckRun(b.who, name); err != nil {
 		return nil, err
 	}
-	def, digest, err := b.catalog.Workflow(b.ctx, name)
+	def, digest, err := b.catalog.Workflow(b.ctx, name, b.policy.Browsable(b.who))
 	return &Flow{Digest: digest, Definition: def}, err
 }
 
@@ -208,7 +208,7 @@ func (b *binder) template(name string) (template *ontology.Template, err error) 
 		return template, nil
 	}
 	if err = b.policy.CheckRun(b.who, name); err == nil {
-		template, err = b.catalog.Template(b.ctx, name)
+		template, err = b.catalog.Template(b.ctx, name, b.policy.Browsable(b.who))
 	}
 	b.templates[name] = template
 	return template, err
@@ -248,7 +248,7 @@ func (b *binder) skill(name string, optional bool) (skill *catalog.Skill, err er
 		if err := b.policy.CheckRun(b.who, name); err != nil {
 			return nil, err
 		}
-		if skill, err = b.catalog.Skill(b.ctx, name); err != nil { // it words the refusal
+		if skill, err = b.catalog.Skill(b.ctx, name, b.policy.Browsable(b.who)); err != nil { // it words the refusal
 			return nil, err
 		}
 	}

@@ -99,7 +99,7 @@ func (g *gateway) lookup() (ontology.Resolution, error) {
 		target.Kind, target.ID = string(catalog.KindTool), ontology.ToolNode(name)
 		return target, nil
 	}
-	entry, err := g.catalog.Lookup(g.ctx, lookup)
+	entry, err := g.catalog.Lookup(g.ctx, lookup, g.policy.Browsable(g.who))
 	if denied := g.policy.CheckRun(g.who, cmp.Or(entry.Name, name)); denied != nil {
 		return target, denied // whether or not it is stored
 	}

@@ -60,7 +60,7 @@ func refusalOf(parameter string, err error) error {
 // scopeSkill gives the binder the skill as the contract narrows it, so that
 // tools which the run cannot call need not resolve.
 func (g *gateway) scopeSkill(b *binder, name string, allowed []string) error {
-	stored, err := g.catalog.Skill(g.ctx, name)
+	stored, err := g.catalog.Skill(g.ctx, name, g.policy.Browsable(g.who))
 	if err != nil {
 		return err
 	}

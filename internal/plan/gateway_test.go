@@ -165,7 +165,7 @@ func TestParametersReachEveryAgentAndLeaveTheCatalogAlone(t *testing.T) {
 	assert.Equal(t, []any{3, "low", "Context from the caller:\n{{ x }}", int64(99)},
 		[]any{agent.MaxTurns, agent.ReasoningEffort, agent.Instructions, plan.Root.Definition.Budget.Tokens})
 	assert.Zero(t, plan.Root.Bindings["y"])
-	stored, _, err := p.catalog.Workflow(t.Context(), "payroll-run")
+	stored, _, err := p.catalog.Workflow(t.Context(), "payroll-run", nil)
 	require.NoError(t, err)
 	assert.Zero(t, stored.Budget)
 }

@@ -175,3 +175,22 @@ func BenchmarkResolve(b *testing.B) {
 		require.NoError(b, err)
 	}
 }
+
+func TestASuggestionNamesOnlyWhatItsCallerMayList(t *testing.T) {
+	p := testPlanner(t, nil, "{name: oven-door, steps: [{id: a, kind: gate}]}", "{name: open-gate, steps: [{id: a, kind: gate}]}")
+	user := ontology.Principal{ID: "user:u", Scopes: []ontology.Scope{ontology.ScopeRun}} // who may run open*
+	for _, request := range []func(name string) ontology.RunRequest{
+		func(name string) ontology.RunRequest { return ontology.RunRequest{Workflow: name} },
+		func(name string) ontology.RunRequest {
+			return ontology.RunRequest{Task: "x", Goal: &ontology.Goal{AgentName: name}}
+		},
+	} {
+		_, _, err := p.Resolve(t.Context(), ontology.Home(), request("open-door"))
+		assert.ErrorContains(t, err, `did you mean "oven-door"`)
+		_, _, err = p.Resolve(t.Context(), user, request("open-door"))
+		require.ErrorContains(t, err, `"open-door" is stored`)
+		assert.NotContains(t, err.Error(), "oven-door")
+		_, _, err = p.Resolve(t.Context(), user, request("open-gat"))
+		assert.ErrorContains(t, err, `did you mean "open-gate"`)
+	}
+}

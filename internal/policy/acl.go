@@ -136,6 +136,16 @@ func (p *Policy) Readable(who ontology.Principal) (all bool, workflows []string)
 	return false, workflows
 }
 
+// MayBrowse reports whether who may see a stored entry: one that they may run, or whose runs they may read.
+func (p *Policy) MayBrowse(who ontology.Principal, name string) bool {
+	return p.MayRun(who, name) || p.holds(who, toRead, name)
+}
+
+// Browsable is MayBrowse for one principal.
+func (p *Policy) Browsable(who ontology.Principal) func(name string) bool {
+	return func(name string) bool { return p.MayBrowse(who, name) }
+}
+
 // MayDecide reports whether who may see and settle a request of the run. A request
 // that names approvers is theirs and the admins' alone, whatever the ACL grants.
 func (p *Policy) MayDecide(who ontology.Principal, run Run, approvers []string) bool {

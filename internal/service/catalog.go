@@ -13,12 +13,6 @@ import (
 // maxSearchText bounds the words of a search, in bytes.
 const maxSearchText = 8 << 10
 
-// mayBrowse reports whether p may see a stored entry: one that they may run, or whose runs they may read.
-func (s *Service) mayBrowse(p ontology.Principal, name string) bool {
-	_, readable := s.Policy.Readable(p)
-	return s.Policy.MayRun(p, name) || policy.MatchAny(readable, name)
-}
-
 // List returns a page of the entries that p may see. An empty kind lists workflows, skills and agents.
 func (s *Service) List(ctx context.Context, p ontology.Principal, kind catalog.Kind, cursor string, limit int) (ontology.Page[catalog.Entry], error) {
 	page := ontology.Page[catalog.Entry]{Items: []catalog.Entry{}, Next: cursor}
@@ -38,7 +32,7 @@ func (s *Service) List(ctx context.Context, p ontology.Principal, kind catalog.K
 			return page, err
 		}
 		for _, entry := range stored.Items {
-			if s.mayBrowse(p, entry.Name) {
+			if s.Policy.MayBrowse(p, entry.Name) {
 				page.Items = append(page.Items, entry)
 			}
 		}
@@ -91,7 +85,7 @@ func (s *Service) Remove(ctx context.Context, p ontology.Principal, name string)
 	if err := policy.CheckScope(p, ontology.ScopeAdmin); err != nil {
 		return err
 	}
-	entry, err := s.Catalog.Lookup(ctx, name)
+	entry, err := s.Catalog.Lookup(ctx, name, s.Policy.Browsable(p))
 	if err != nil {
 		return err
 	}
@@ -101,11 +95,11 @@ func (s *Service) Remove(ctx context.Context, p ontology.Principal, name string)
 // browse looks up an entry that p may see. A refusal does not tell whether the name is stored.
 func (s *Service) browse(ctx context.Context, p ontology.Principal, name string) (catalog.Entry, error) {
 	_, bare := catalog.SplitName(name)
-	if !s.mayBrowse(p, bare) {
+	if !s.Policy.MayBrowse(p, bare) {
 		return catalog.Entry{}, s.Policy.CheckRun(p, bare)
 	}
-	entry, err := s.Catalog.Lookup(ctx, name)
-	if err == nil && !s.mayBrowse(p, entry.Name) { // a skill answers to other spellings too
+	entry, err := s.Catalog.Lookup(ctx, name, s.Policy.Browsable(p))
+	if err == nil && !s.Policy.MayBrowse(p, entry.Name) { // a skill answers to other spellings too
 		return catalog.Entry{}, s.Policy.CheckRun(p, entry.Name)
 	}
 	return entry, err

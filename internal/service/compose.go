@@ -67,7 +67,7 @@ func (s *Service) compileProcess(ctx context.Context, p ontology.Principal, req 
 	}
 	goal := fmt.Sprintf("Carry out the business process %q. %s\n%s", process.Name, process.Description, req.Task)
 	for _, entry := range process.Workflows {
-		if entry.Description != "" && s.mayBrowse(p, entry.Name) {
+		if entry.Description != "" && s.Policy.MayBrowse(p, entry.Name) {
 			goal += "\nA workflow that carries it out today: " + entry.Description
 		}
 	}
@@ -77,9 +77,9 @@ func (s *Service) compileProcess(ctx context.Context, p ontology.Principal, req 
 // compile drafts a workflow and, for an admin, stores it. It never replaces one.
 func (s *Service) compile(ctx context.Context, p ontology.Principal, req WorkflowsRequest, goal, process string) (*Compiled, error) {
 	stores := p.Has(ontology.ScopeAdmin)
-	if stores && req.Name != "" {
+	if stores && req.Name != "" { // this only spares the draft: AddWorkflow has the last word
 		if taken, err := s.taken(ctx, req.Name); taken || err != nil {
-			return nil, cmp.Or[error](err, ontology.Failf(ontology.CodeConflict, "a workflow named %q is stored: remove it, or give another name", req.Name))
+			return nil, cmp.Or[error](err, catalog.NameTaken(req.Name))
 		}
 	}
 	draft, err := s.compose(ctx, p, plan.Brief{Goal: goal, Name: req.Name, MaxSteps: req.MaxSteps, Priority: req.Priority})
@@ -96,7 +96,7 @@ func (s *Service) compile(ctx context.Context, p ontology.Principal, req Workflo
 		stem, _ := ontology.Clip(def.Name, 40)
 		def.Name = fmt.Sprintf("compiled.%s.%.8s", stem, strings.TrimPrefix(string(ontology.NewRunID()), "run:"))
 	}
-	stored, err := s.Catalog.PutWorkflow(ctx, def)
+	stored, err := s.Catalog.AddWorkflow(ctx, def)
 	compiled.Status, compiled.Name, compiled.WorkflowID = "compiled", stored.Name, stored.ID
 	return compiled, err
 }

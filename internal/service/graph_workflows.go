@@ -158,7 +158,7 @@ func (s *Service) listWorkflows(ctx context.Context, p ontology.Principal, req W
 	}
 	list := WorkflowList{Source: "catalog", Workflows: []WorkflowSummary{}, Next: page.Next}
 	for _, entry := range page.Items {
-		def, _, err := s.Catalog.Workflow(ctx, entry.Name)
+		def, _, err := s.Catalog.Workflow(ctx, entry.Name, nil)
 		if ontology.CodeOf(err) == ontology.CodeDefinitionMissing { // removed meanwhile
 			continue
 		} else if err != nil {

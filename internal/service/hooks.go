@@ -18,7 +18,7 @@ func (s *Service) Hook(ctx context.Context, p ontology.Principal, name string, e
 	if err := s.Policy.CheckRun(p, name); err != nil {
 		return nil, err
 	}
-	def, digest, err := s.Catalog.Workflow(ctx, name)
+	def, digest, err := s.Catalog.Workflow(ctx, name, s.Policy.Browsable(p))
 	if err != nil {
 		return nil, err
 	}
