@@ -38,6 +38,12 @@ func TestVisibleJSONIsTheSameValue(t *testing.T) {
 	})
 }
 
+func TestVeryDeepJSONIsNotIndented(t *testing.T) {
+	require.Equal(t, "[\n  [\n    1\n  ]\n]", indentJSON([]byte("[[1]]")))
+	opening, closing := strings.Repeat("[", 5000), strings.Repeat("]", 5000)
+	require.Equal(t, opening+`"\u200d"`+closing, indentJSON([]byte(opening+"\"\u200d\""+closing)))
+}
+
 func TestARequestShowsEveryArgumentAsItWillBeSent(t *testing.T) {
 	out, shown := screen()
 	printRequest(out, &ontology.ApprovalRequest{

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"bytes"
 	"encoding/json"
 	"fmt"
 	"regexp"
@@ -10,6 +9,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/tidemark-run/tidemark/internal/document"
 	"github.com/tidemark-run/tidemark/ontology"
 )
 
@@ -50,11 +50,10 @@ func (a *app) printJSON(value any) { a.stdout.printf("%s\n", indentJSON(ontology
 
 // indentJSON lays out valid JSON. Numbers keep their digits and keys their order.
 func indentJSON(value json.RawMessage) string {
-	var out bytes.Buffer
-	if json.Indent(&out, value, "", "  ") != nil {
+	if !json.Valid(value) {
 		return visible(string(value))
 	}
-	return visibleJSON(out.Bytes())
+	return visibleJSON([]byte(document.Indent(string(value))))
 }
 
 // notef writes a line of progress or advice to stderr.

@@ -14,6 +14,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/tidemark-run/tidemark/internal/catalog"
+	"github.com/tidemark-run/tidemark/internal/document"
 	"github.com/tidemark-run/tidemark/ontology"
 )
 
@@ -96,7 +97,7 @@ func FuzzIndentingKeepsTheValue(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, text string) {
 		bare := strings.NewReplacer(" ", "", "\n", "", "\t", "", "\r", "")
-		require.Equal(t, bare.Replace(text), bare.Replace(indented(text)))
+		require.Equal(t, bare.Replace(text), bare.Replace(document.Indent(text)))
 	})
 }
 

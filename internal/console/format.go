@@ -1,7 +1,6 @@
 package console
 
 import (
-	"bytes"
 	"encoding/json"
 	"fmt"
 	"html/template"
@@ -14,6 +13,7 @@ import (
 	"github.com/dustin/go-humanize/english"
 
 	"github.com/tidemark-run/tidemark/internal/catalog"
+	"github.com/tidemark-run/tidemark/internal/document"
 	"github.com/tidemark-run/tidemark/ontology"
 )
 
@@ -64,36 +64,8 @@ func prose(text string) string {
 }
 
 // exact lays out JSON and changes no value: keys keep their order and numbers their digits.
-func exact(value json.RawMessage) string { return ontology.Escape(indented(string(value)), "\n") }
-
-// indented lays out a JSON object or list, and leaves any other text as it is.
-func indented(text string) string {
-	const maxDepth = 20 // indenting grows with the square of the depth
-	var out bytes.Buffer
-	if depth := nesting(text); depth == 0 || depth > maxDepth || json.Indent(&out, []byte(text), "", "  ") != nil {
-		return text
-	}
-	return out.String()
-}
-
-// nesting is the greatest depth of brackets.
-func nesting(text string) (deepest int) {
-	depth, quoted := 0, false
-	for i := 0; i < len(text); i++ {
-		switch c := text[i]; {
-		case c == '\\':
-			i++
-		case c == '"':
-			quoted = !quoted
-		case quoted:
-		case c == '[' || c == '{':
-			depth++
-			deepest = max(deepest, depth)
-		case c == ']' || c == '}':
-			depth--
-		}
-	}
-	return deepest
+func exact(value json.RawMessage) string {
+	return ontology.Escape(document.Indent(string(value)), "\n")
 }
 
 // excerpt is the start of some content.
@@ -108,7 +80,7 @@ func newExcerpt(text string, limit int, whole string) excerpt {
 	if !cut {
 		whole = ""
 	}
-	return excerpt{prose(indented(text)), whole}
+	return excerpt{prose(document.Indent(text)), whole}
 }
 
 // link is a path with the query parameters that are set, given as name and value.
