@@ -9,6 +9,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 
 	"go.temporal.io/api/serviceerror"
 	"go.temporal.io/sdk/client"
@@ -104,8 +105,14 @@ func (r *Run) Reject(ctx context.Context, approvalID, reason string) error {
 
 // Decide sends any decision, and returns once it is recorded. One that is
 // refused, as when the request is already settled, is an *ontology.Failure.
+// If the workflow has ended or never existed, errors.As finds both a Failure with
+// CodeNotFound and Temporal's *serviceerror.NotFound.
 func (r *Run) Decide(ctx context.Context, approval ontology.Approval) error {
-	return asFailure(r.update(ctx, nil, ontology.MessageApproval, approval))
+	err := r.update(ctx, nil, ontology.MessageApproval, approval)
+	if _, gone := errors.AsType[*serviceerror.NotFound](err); gone {
+		return fmt.Errorf("%w: %w", ontology.Failf(ontology.CodeNotFound, "no workflow %s is open to take the decision", r.WorkflowID), err)
+	}
+	return asFailure(err)
 }
 
 // Cancel asks the run to stop, and does not wait. Result does.
