@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/tidemark-run/tidemark/internal/document"
@@ -171,18 +173,16 @@ func (c *conversation) spend(more Spent) {
 // tell adds a user message. The first joins the prompt, since some chat templates want the roles to alternate.
 func (c *conversation) tell(text string) {
 	if c.turns == 0 {
-		text = paragraphs(c.opening.Prompt, text)
+		text = Paragraphs(c.opening.Prompt, text)
 	}
 	if text != "" {
 		c.messages.Append(model.Message{Role: model.RoleUser, Content: text})
 	}
 }
 
-func paragraphs(first, second string) string {
-	if first == "" || second == "" {
-		return first + second
-	}
-	return first + "\n\n" + second
+// Paragraphs joins the parts that are not empty, a blank line apart.
+func Paragraphs(parts ...string) string {
+	return strings.Join(slices.DeleteFunc(slices.Clone(parts), func(part string) bool { return part == "" }), "\n\n")
 }
 
 func (c *conversation) ask(ctx context.Context) (turn, error) {
@@ -199,7 +199,7 @@ func (c *conversation) ask(ctx context.Context) (turn, error) {
 			return t, err
 		}
 		for _, message := range messages {
-			t.Told = paragraphs(t.Told, "A message from the person who steers this run:\n"+message)
+			t.Told = Paragraphs(t.Told, "A message from the person who steers this run:\n"+message)
 		}
 		t.Steers += len(messages)
 	}
@@ -236,8 +236,7 @@ func (c *conversation) chat(ctx context.Context) (reply model.Reply, err error) 
 		switch {
 		case !failed:
 			return reply, err
-		case failure.Code == ontology.CodeModelRefused && request.Format != nil:
-			request.Format = nil // not every server can constrain an answer; the prompt still holds the schema
+		case request.DropRefusedFormat(err): // the prompt still holds the schema
 		case !failure.Transient:
 			return reply, err
 		default:

@@ -54,14 +54,12 @@ func (b *toolbox) offer(more []*tools.Tool) {
 	}
 }
 
-// add offers a built-in tool, and reports whether it is new.
-func (b *toolbox) add(builtin Builtin) bool {
-	if _, known := b.builtins[builtin.Name]; known {
-		return false
+// add offers a built-in tool, unless one of that name is on offer.
+func (b *toolbox) add(builtin Builtin) {
+	if _, known := b.builtins[builtin.Name]; !known {
+		b.builtins[builtin.Name] = builtin
+		b.offered = append(b.offered, builtin.Tool)
 	}
-	b.builtins[builtin.Name] = builtin
-	b.offered = append(b.offered, builtin.Tool)
-	return true
 }
 
 // find looks a name up. Small models often drop the server's prefix, which does no harm when only one tool fits.

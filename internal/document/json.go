@@ -7,6 +7,11 @@ import (
 	"strconv"
 )
 
+// IsObject reports whether text is one valid JSON object.
+func IsObject(text []byte) bool {
+	return bytes.HasPrefix(bytes.TrimSpace(text), []byte("{")) && json.Valid(text)
+}
+
 // jsonReader exists because YAML parsers refuse some JSON, such as escaped surrogate pairs.
 type jsonReader struct {
 	*reader

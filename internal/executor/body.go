@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/tidemark-run/tidemark/internal/agent"
+	"github.com/tidemark-run/tidemark/internal/catalog/export"
 	"github.com/tidemark-run/tidemark/internal/expr"
 	"github.com/tidemark-run/tidemark/internal/journal"
 	"github.com/tidemark-run/tidemark/internal/tools"
@@ -15,14 +16,15 @@ import (
 
 // body is one try of a gate, a tool call, a sub-workflow or an agent.
 func (s *site) body(ctx context.Context) (*journal.Outcome, error) {
-	switch source := s.spec.Source; {
-	case source.Kind == ontology.KindGate:
+	switch export.StepKind(s.spec.Source) {
+	case export.GateStep:
 		return s.gate(ctx)
-	case source.Tool != "":
+	case export.ToolStep:
 		return s.callTool(ctx)
-	case source.Workflow != "":
+	case export.WorkflowStep:
 		return s.subWorkflow(ctx)
-	case s.attempt.run.coordinator != nil:
+	}
+	if s.attempt.run.coordinator != nil {
 		return s.dispatched(ctx, s.attempt.run.coordinator.Action(s.StepID))
 	}
 	prompt, err := s.prompt(ctx)

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tidemark-run/tidemark/internal/agent"
 	"github.com/tidemark-run/tidemark/internal/dispatch"
 	"github.com/tidemark-run/tidemark/internal/journal"
 	"github.com/tidemark-run/tidemark/internal/tools"
@@ -54,5 +55,5 @@ func (s *site) assignment(ctx context.Context, action *dispatch.Action) (string,
 		}
 		parts = append(parts, fmt.Sprintf("The input %s:\n%s", ref, result.Output.JSON()))
 	}
-	return paragraphs(parts), nil
+	return agent.Paragraphs(parts...), nil
 }

@@ -39,7 +39,7 @@ func (s *site) asNode(ctx context.Context, task *agent.Task) error {
 		}
 		evidence = append(evidence, calls)
 	}
-	task.Prompt = paragraphs(append(evidence, task.Prompt))
+	task.Prompt = agent.Paragraphs(append(evidence, task.Prompt)...)
 	return nil
 }
 

@@ -43,7 +43,7 @@ func (s *site) task(ctx context.Context, prompt string) (task agent.Task, err er
 			files[file] = text
 		}
 	}
-	task.Instructions = paragraphs(append(instructions, b.Instructions))
+	task.Instructions = agent.Paragraphs(append(instructions, b.Instructions)...)
 	if len(files) > 0 && !b.Closed {
 		task.Builtins = append(task.Builtins, bundleReader(files))
 	}
@@ -79,14 +79,10 @@ func (s *site) prompt(ctx context.Context) (string, error) {
 	if own != "" && (parts[0] != "" || len(parts) > 1) {
 		own = "Your task:\n" + own
 	}
-	if prompt := paragraphs(append(parts, own)); prompt != "" {
+	if prompt := agent.Paragraphs(append(parts, own)...); prompt != "" {
 		return prompt, nil
 	}
 	return "Follow your instructions.", nil
-}
-
-func paragraphs(parts []string) string {
-	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), "\n\n")
 }
 
 // bundleReader reads the files that were ingested with a skill, and nothing on any disk.

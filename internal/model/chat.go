@@ -45,7 +45,7 @@ func (r *route) chat(ctx context.Context, q *Request) (reply Reply, err error) {
 	}
 
 	reply, failure := r.negotiate(active, q, &server)
-	reply.Active, reply.Route = time.Since(began), r.name
+	reply.Active = time.Since(began)
 	switch {
 	case failure == nil:
 		return reply, nil

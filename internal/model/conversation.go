@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tidemark-run/tidemark/internal/document"
 	o "github.com/tidemark-run/tidemark/ontology"
 )
 
@@ -146,7 +147,7 @@ func (e *entry) encode(s style) {
 	m := wireMessage{Role: e.Role, CallID: e.CallID}
 	for _, call := range e.Calls {
 		arguments := call.Arguments
-		if !isObject(arguments) {
+		if !document.IsObject([]byte(arguments)) {
 			arguments = "{}" // a server that parses the history would refuse every later request
 		}
 		name := cmp.Or(validName(call.Name), "unnamed")
@@ -160,7 +161,7 @@ func (e *entry) encode(s style) {
 	text, shown := e.Content, []Image(nil)
 	for _, image := range e.Images {
 		fate := "not shown, because this model takes no such images"
-		if s.images && slices.Contains(imageTypes, image.MIME) {
+		if s.images {
 			fate, shown = "attached below", append(shown, image)
 		}
 		text += fmt.Sprintf("\n[Image (%s, %d bytes): %s.]", image.MIME, len(image.Data), fate)
@@ -179,8 +180,6 @@ func (e *entry) encode(s style) {
 	}
 }
 
-var imageTypes = []string{"image/png", "image/jpeg", "image/gif", "image/webp"}
-
 func withImages(text string, images []Image) []byte {
 	parts := []map[string]any{{"type": "text", "text": text}}
 	for _, image := range images {
@@ -188,10 +187,6 @@ func withImages(text string, images []Image) []byte {
 		parts = append(parts, map[string]any{"type": "image_url", "image_url": map[string]string{"url": url}})
 	}
 	return o.JSON(wireMessage{Role: RoleUser, Content: parts})
-}
-
-func isObject(text string) bool {
-	return strings.HasPrefix(strings.TrimSpace(text), "{") && json.Valid([]byte(text))
 }
 
 // encodedTools returns the request's tools array, or nil when there are none.

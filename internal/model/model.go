@@ -25,7 +25,7 @@ type Call struct {
 	Arguments string `json:"arguments"`
 }
 
-// Image is a picture in a user or tool message.
+// Image is a picture in a user or tool message, of a kind that servers accept: package tools keeps no other.
 type Image struct {
 	MIME string `json:"mime"`
 	Data []byte `json:"data"`
@@ -73,6 +73,16 @@ type Request struct {
 	Turn  int
 }
 
+// DropRefusedFormat takes the Format off a request that err refused, since not every
+// server can constrain an answer. It reports whether the request changed.
+func (q *Request) DropRefusedFormat(err error) bool {
+	if q.Format == nil || o.CodeOf(err) != o.CodeModelRefused {
+		return false
+	}
+	q.Format = nil
+	return true
+}
+
 // Reply is one whole turn of a model.
 type Reply struct {
 	Content   string
@@ -82,8 +92,6 @@ type Reply struct {
 	Usage o.Usage
 	// Active is the time from admission to the reply's end.
 	Active time.Duration
-	// Route is the route that answered, which may be a fallback.
-	Route string
 	// Defect marks a reply that must not be used: CodeTruncated, CodeLeakedCall or
 	// CodeNoAnswer. Such a reply has no Calls. Asking again may help.
 	Defect o.Code

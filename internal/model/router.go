@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/tidemark-run/tidemark/internal/config"
+	"github.com/tidemark-run/tidemark/internal/document"
 	o "github.com/tidemark-run/tidemark/ontology"
 )
 
@@ -138,7 +139,7 @@ func (r *Router) Check(ctx context.Context, route string) (model string, err err
 		err = found.failf(reply.Defect, "%s", reply.Advice)
 	case len(reply.Calls) == 0:
 		err = found.failf(o.CodeRequiredTool, "the model answered without calling the tool that it was asked to call: %s", toolFlags(""))
-	case reply.Calls[0].Name != tool || !isObject(reply.Calls[0].Arguments):
+	case reply.Calls[0].Name != tool || !document.IsObject([]byte(reply.Calls[0].Arguments)):
 		err = found.failf(o.CodeBadArguments, "the model's tool call has the wrong name or arguments that are not JSON: %s", toolFlags(""))
 	}
 	return server.model, err

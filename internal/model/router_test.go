@@ -155,10 +155,10 @@ func TestFallback(t *testing.T) {
 		q.Route = route
 		return r.Chat(t.Context(), q)
 	}
-	for range 2 {
-		reply, err := chat("")
+	for i := range 2 {
+		_, err := chat("")
 		require.NoError(t, err)
-		require.Equal(t, "spare", reply.Route)
+		require.Equal(t, i+1, spare.Counts().Model)
 	}
 	require.Len(t, down.seen(), 1, "a route that is down gets its rest")
 	require.Empty(t, spare.Log().Model[0].Authorization)

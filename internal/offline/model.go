@@ -31,7 +31,7 @@ func (r reply) give(request model.Request) (model.Reply, error) {
 	if request.Timeout > 0 && r.Takes.Std() > request.Timeout {
 		return model.Reply{}, &model.Error{Failure: ontology.Failf(ontology.CodeTimeout, "no reply within the %s left of the timeout", request.Timeout)}
 	}
-	given := model.Reply{Content: ontology.Text(r.Say), Usage: ontology.Usage{OutputTokens: r.Tokens}, Active: r.Takes.Std(), Route: request.Route}
+	given := model.Reply{Content: ontology.Text(r.Say), Usage: ontology.Usage{OutputTokens: r.Tokens}, Active: r.Takes.Std()}
 	for _, call := range slices.Concat([]toolCall{r.toolCall}, r.Calls) {
 		if call.Call != "" {
 			given.Calls = append(given.Calls, model.Call{Name: call.Call, Arguments: cmp.Or(string(call.Args), "{}")})

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"regexp"
 	"slices"
@@ -86,8 +85,7 @@ func (p *Planner) Compose(ctx context.Context, models *model.Router, who ontolog
 	for {
 		request.Conversation.Append(model.Message{Role: model.RoleUser, Content: told})
 		reply, err := models.Chat(ctx, request)
-		if failure, refused := errors.AsType[*model.Error](err); refused && failure.Code == ontology.CodeModelRefused && request.Format != nil {
-			request.Format = nil // not every server can constrain an answer
+		if request.DropRefusedFormat(err) {
 			reply, err = models.Chat(ctx, request)
 		}
 		if err != nil {

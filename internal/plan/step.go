@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tidemark-run/tidemark/internal/catalog/export"
 	"github.com/tidemark-run/tidemark/internal/config"
 	"github.com/tidemark-run/tidemark/internal/expr"
 	"github.com/tidemark-run/tidemark/internal/policy"
@@ -23,17 +24,11 @@ const (
 	workflowStep
 )
 
-func kindOf(step *ontology.Step) stepKind {
-	switch {
-	case step.Kind == ontology.KindGate:
-		return gateStep
-	case step.Tool != "":
-		return toolStep
-	case step.Workflow != "":
-		return workflowStep
-	}
-	return agentStep
+var stepKinds = map[string]stepKind{
+	export.AgentStep: agentStep, export.GateStep: gateStep, export.ToolStep: toolStep, export.WorkflowStep: workflowStep,
 }
+
+func kindOf(step *ontology.Step) stepKind { return stepKinds[export.StepKind(step)] }
 
 func (k stepKind) String() string {
 	var names []string

@@ -9,6 +9,7 @@ import (
 
 	"github.com/mark3labs/mcp-go/mcp"
 
+	"github.com/tidemark-run/tidemark/internal/document"
 	"github.com/tidemark-run/tidemark/ontology"
 )
 
@@ -41,7 +42,7 @@ func (f *Fleet) Call(ctx context.Context, call Call) (Result, error) {
 	if len(call.Arguments) == 0 {
 		call.Arguments = json.RawMessage("{}")
 	}
-	if !isObject(call.Arguments) {
+	if !document.IsObject(call.Arguments) {
 		return Result{}, &Error{Failure: notAnObject(call.Tool)}
 	}
 

@@ -43,7 +43,7 @@ func (t *Tool) Validate(args json.RawMessage) error {
 			t.schema = schema
 		}
 	})
-	if !isObject(args) {
+	if !document.IsObject(args) {
 		return notAnObject(t)
 	}
 	if t.schema != nil {
@@ -52,10 +52,6 @@ func (t *Tool) Validate(args json.RawMessage) error {
 		}
 	}
 	return nil
-}
-
-func isObject(value json.RawMessage) bool {
-	return bytes.HasPrefix(bytes.TrimSpace(value), []byte("{")) && json.Valid(value)
 }
 
 func notAnObject(t *Tool) *ontology.Failure {
@@ -80,7 +76,7 @@ func parseTool(server, identity string, definition json.RawMessage) (*Tool, erro
 	if entry.Name == "" {
 		return nil, errors.New("it has no name")
 	}
-	if !isObject(entry.InputSchema) {
+	if !document.IsObject(entry.InputSchema) {
 		entry.InputSchema = json.RawMessage(`{"type":"object"}`)
 	}
 	// Keys are sorted first: some servers write them in a new order each time.

@@ -10,17 +10,25 @@ import (
 	"github.com/tidemark-run/tidemark/ontology"
 )
 
-// StepKind is agent, gate, tool or workflow.
+// The kinds of step.
+const (
+	AgentStep    = "agent"
+	GateStep     = "gate"
+	ToolStep     = "tool"
+	WorkflowStep = "workflow"
+)
+
+// StepKind says which kind a step is.
 func StepKind(step *ontology.Step) string {
 	switch {
 	case step.Kind == ontology.KindGate:
-		return "gate"
+		return GateStep
 	case step.Tool != "":
-		return "tool"
+		return ToolStep
 	case step.Workflow != "":
-		return "workflow"
+		return WorkflowStep
 	}
-	return "agent"
+	return AgentStep
 }
 
 // Target is the skill, agent, role, tool or workflow that runs a step, or empty.
