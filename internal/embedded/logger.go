@@ -2,6 +2,7 @@ package embedded
 
 import (
 	"context"
+	"fmt"
 	"log/slog"
 	"os"
 	"slices"
@@ -10,6 +11,7 @@ import (
 
 	"go.temporal.io/server/common/log"
 	"go.temporal.io/server/common/log/tag"
+	"go.temporal.io/server/service/history/shard"
 )
 
 // logger passes the server's warnings and errors to slog.
@@ -38,7 +40,14 @@ func (l *logger) Warn(msg string, tags ...tag.Tag) {
 	}
 }
 
-func (l *logger) Error(msg string, tags ...tag.Tag) { l.write(slog.LevelError, msg, tags) }
+func (l *logger) Error(msg string, tags ...tag.Tag) {
+	// At start, a queue's reader may be ahead of its shard. It reads again at once.
+	early := msg == "Queue reader unable to retrieve tasks" &&
+		slices.ContainsFunc(tags, func(t tag.Tag) bool { return fmt.Sprint(t.Value()) == shard.ErrShardStatusUnknown.Error() })
+	if !early {
+		l.write(slog.LevelError, msg, tags)
+	}
+}
 
 func (l *logger) DPanic(msg string, tags ...tag.Tag) { l.write(slog.LevelError, msg, tags) }
 
