@@ -16,7 +16,7 @@ import (
 
 // inOneCommit has a workflow's new events and its new state share a transaction. The stock store commits each apart.
 func (s *store) inOneCommit(stock persistence.DataStoreFactory, logger log.Logger, serializer serialization.Serializer) (persistence.DataStoreFactory, error) {
-	within, err := serversql.NewSQLExecutionStore(begun{s.plugin}, logger, serializer)
+	within, err := serversql.NewSQLExecutionStore(begun{s.within}, logger, serializer)
 	return dataStores{stock, executions{file: s.db, within: within}}, err
 }
 
@@ -57,8 +57,8 @@ func (e executions) write(ctx context.Context, change func(context.Context) erro
 		write = e.file.WriteSoon
 	}
 	var refusal error
-	err := write(ctx, func(ctx context.Context) error {
-		refusal = change(ctx)
+	err := write(func() error {
+		refusal = change(context.WithoutCancel(ctx)) // database/sql spends a goroutine on each cancellable query
 		return refusal
 	})
 	if err != nil && !errors.Is(err, refusal) {

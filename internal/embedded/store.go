@@ -2,6 +2,7 @@ package embedded
 
 import (
 	"context"
+	"database/sql"
 	"errors"
 	"reflect"
 	"strconv"
@@ -24,28 +25,22 @@ import (
 	"github.com/tidemark-run/tidemark/ontology"
 )
 
-// stores numbers the databases of this process.
-var stores atomic.Int64
+// pools numbers those that the plugin has adopted in this process.
+var pools atomic.Int64
 
 // store is the server's database, and the settings that lead its SQLite plugin there.
 type store struct {
 	db     *sqlitefile.File
 	config *config.SQL
-	// plugin is the server's view of db.
-	plugin sqlplugin.DB
+	// plugin is the server's view of db, and within its view inside a write.
+	plugin, within sqlplugin.DB
 }
 
 func openStore(ctx context.Context, options Options) (_ *store, err error) {
-	db, err := sqlitefile.Open(options.Path)
-	if err != nil {
+	s := &store{}
+	if s.db, err = sqlitefile.Open(options.Path); err != nil {
 		return nil, err
 	}
-	s := &store{db: db, config: &config.SQL{
-		PluginName: sqlite.PluginName,
-		// These name an empty database in memory, different for each store, which adopt replaces.
-		DatabaseName:      "temporal",
-		ConnectAttributes: map[string]string{"vfs": "memdb", "user_version": strconv.FormatInt(stores.Add(1), 10)},
-	}}
 	defer func() {
 		if err != nil {
 			_ = s.db.Close()
@@ -54,27 +49,36 @@ func openStore(ctx context.Context, options Options) (_ *store, err error) {
 	if err := migrate(ctx, s.db.DB); err != nil {
 		return nil, err
 	}
-	if s.plugin, err = s.adopt(); err != nil {
+	if s.config, s.plugin, err = adopt(s.db.DB); err != nil {
+		return nil, err
+	}
+	if _, s.within, err = adopt(s.db.Within); err != nil {
 		return nil, err
 	}
 	return s, s.ensureNamespace(ctx, options)
 }
 
-// adopt makes the plugin use s.db. The plugin takes no driver, but it keeps
-// one pool for each data source for good, so it is enough to swap that pool once.
-func (s *store) adopt() (sqlplugin.DB, error) {
-	plugin, err := serversql.NewSQLDB(sqlplugin.DbKindMain, s.config, resolver.NewNoopResolver(), log.NewNoopLogger(), metrics.NoopMetricsHandler)
+// adopt returns settings with which the plugin uses db. The plugin takes no driver, but
+// it keeps one pool for each data source for good, so it is enough to swap that pool once.
+func adopt(db *sql.DB) (*config.SQL, sqlplugin.DB, error) {
+	settings := &config.SQL{
+		PluginName: sqlite.PluginName,
+		// These name an empty database in memory, different for each pool.
+		DatabaseName:      "temporal",
+		ConnectAttributes: map[string]string{"vfs": "memdb", "user_version": strconv.FormatInt(pools.Add(1), 10)},
+	}
+	plugin, err := serversql.NewSQLDB(sqlplugin.DbKindMain, settings, resolver.NewNoopResolver(), log.NewNoopLogger(), metrics.NoopMetricsHandler)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	field := reflect.ValueOf(plugin).Elem().FieldByName("db")
 	if !field.IsValid() || field.Type() != reflect.TypeFor[*sqlx.DB]() {
-		return nil, errors.New("this version of Temporal's SQLite plugin is not supported")
+		return nil, nil, errors.New("this version of Temporal's SQLite plugin is not supported")
 	}
 	pool := (*sqlx.DB)(field.UnsafePointer())
 	placeholder := pool.DB
-	pool.DB = s.db.DB
-	return plugin, placeholder.Close()
+	pool.DB = db
+	return settings, plugin, placeholder.Close()
 }
 
 // ensureNamespace creates the namespace, or brings its retention up to date.

@@ -18,10 +18,10 @@ func (s sqlite) close() error                   { return s.file.Close() }
 // pollEvery is long because one process owns the file, and its writes notify watchers.
 func (s sqlite) pollEvery() time.Duration { return 5 * time.Second }
 
-func (s sqlite) write(ctx context.Context, fn func(querier) error) error {
-	return s.file.Write(ctx, func(ctx context.Context) error { return fn(bound{ctx, s.file}) })
+func (s sqlite) write(_ context.Context, fn func(querier) error) error {
+	return s.file.Write(func() error { return fn(bound{context.Background(), s.file.Within}) })
 }
 
-func (s sqlite) writeSoon(ctx context.Context, fn func(querier) error) error {
-	return s.file.WriteSoon(ctx, func(ctx context.Context) error { return fn(bound{ctx, s.file}) })
+func (s sqlite) writeSoon(_ context.Context, fn func(querier) error) error {
+	return s.file.WriteSoon(func() error { return fn(bound{context.Background(), s.file.Within}) })
 }

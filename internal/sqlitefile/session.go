@@ -8,25 +8,23 @@ import (
 	"modernc.org/sqlite"
 )
 
-type connector struct{ file *File }
+// connector is the pattern of a pool's sessions.
+type connector session
 
 func (connector) Driver() driver.Driver { return &sqlite.Driver{} }
 
-func (c connector) Connect(context.Context) (driver.Conn, error) { return &session{file: c.file}, nil }
+func (c connector) Connect(context.Context) (driver.Conn, error) { return new(session(c)), nil }
 
 // session is what database/sql takes for a connection. It leads each statement to the writer or to a reader.
 type session struct {
 	file *File
-	inTx bool
+	// writing says that its user has the writer's turn.
+	writing bool
 }
 
-func (s *session) writes(ctx context.Context) bool {
-	return s.inTx || ctx.Value(writing{s.file}) != nil
-}
-
-func (s *session) ExecContext(ctx context.Context, query string, args []driver.NamedValue) (result driver.Result, err error) {
+func (s *session) ExecContext(_ context.Context, query string, args []driver.NamedValue) (result driver.Result, err error) {
 	w := s.file.writer
-	if s.writes(ctx) {
+	if s.writing {
 		return w.exec(query, args)
 	}
 	err = w.do(true, func() error {
@@ -37,7 +35,7 @@ func (s *session) ExecContext(ctx context.Context, query string, args []driver.N
 }
 
 func (s *session) QueryContext(ctx context.Context, query string, args []driver.NamedValue) (driver.Rows, error) {
-	if s.writes(ctx) {
+	if s.writing {
 		return s.file.writer.query(query, args)
 	}
 	return s.file.readers.query(ctx, query, args)
@@ -47,7 +45,7 @@ func (s *session) Begin() (driver.Tx, error) {
 	if err := s.file.writer.begin(true); err != nil {
 		return nil, err
 	}
-	s.inTx = true
+	s.writing = true
 	return s, nil
 }
 
@@ -55,7 +53,7 @@ func (s *session) Commit() error   { return s.end(true) }
 func (s *session) Rollback() error { return s.end(false) }
 
 func (s *session) end(keep bool) error {
-	s.inTx = false
+	s.writing = false
 	return s.file.writer.end(keep)
 }
 

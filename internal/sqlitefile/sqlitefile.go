@@ -7,7 +7,6 @@
 package sqlitefile
 
 import (
-	"context"
 	"database/sql"
 	"errors"
 	"net/url"
@@ -24,6 +23,10 @@ const idleSessions = 64
 // File is a pool whose Exec and Begin write, and whose Query reads. It is safe for concurrent use.
 type File struct {
 	*sql.DB
+	// Within runs the statements of a Write or WriteSoon, one at a time, and is for nothing else. It is a pool
+	// apart because a Result locks the session that made it, which in DB may by then be waiting to write.
+	Within *sql.DB
+
 	writer  *writer
 	readers *readers
 }
@@ -49,35 +52,22 @@ func Open(path string, pragmas ...string) (*File, error) {
 		return nil, errors.Join(err, writing.close())
 	}
 	f := &File{writer: newWriter(writing), readers: newReaders(source("query_only(true)", "cache_size(-4000)"))}
-	f.DB = sql.OpenDB(connector{f})
+	f.DB, f.Within = sql.OpenDB(connector{file: f}), sql.OpenDB(connector{file: f, writing: true})
 	f.SetMaxIdleConns(idleSessions)
 	return f, nil
 }
 
-// Write makes the statements that are given fn's context one transaction, which
-// is on disk when Write returns. Cancelling ctx does not stop it. fn runs them one
-// at a time, and starts no other write.
-func (f *File) Write(ctx context.Context, fn func(context.Context) error) error {
-	return f.write(ctx, true, fn)
-}
+// Write makes the statements that fn runs on f.Within one transaction, which is
+// on disk when Write returns. fn must start no other write.
+func (f *File) Write(fn func() error) error { return f.writer.do(true, fn) }
 
 // WriteSoon is Write for what may safely be done again. Its transaction outlives
 // this process when it returns, but may reach the disk up to 20 ms later.
-func (f *File) WriteSoon(ctx context.Context, fn func(context.Context) error) error {
-	return f.write(ctx, false, fn)
-}
-
-// writing is the key under which a context holds the file that it writes.
-type writing struct{ *File }
-
-func (f *File) write(ctx context.Context, sync bool, fn func(context.Context) error) error {
-	inside := context.WithValue(context.WithoutCancel(ctx), writing{f}, true)
-	return f.writer.do(sync, func() error { return fn(inside) })
-}
+func (f *File) WriteSoon(fn func() error) error { return f.writer.do(false, fn) }
 
 // Close waits for the reads and writes under way.
 func (f *File) Close() error {
-	return errors.Join(f.DB.Close(), f.readers.close(), f.writer.close())
+	return errors.Join(f.DB.Close(), f.readers.close(), f.writer.close(), f.Within.Close())
 }
 
 var errClosed = errors.New("the database is closed")

@@ -1,7 +1,6 @@
 package sqlitefile
 
 import (
-	"context"
 	"errors"
 	"os"
 	"path/filepath"
@@ -26,11 +25,11 @@ func open(t *testing.T) *File {
 	return f
 }
 
-type step = func(context.Context) error
+type step = func() error
 
 func (f *File) insert(n int, then error) step {
-	return func(ctx context.Context) error {
-		_, err := f.ExecContext(ctx, `INSERT INTO t (n) VALUES (?)`, n)
+	return func() error {
+		_, err := f.Within.Exec(`INSERT INTO t (n) VALUES (?)`, n)
 		return errors.Join(err, then)
 	}
 }
@@ -46,12 +45,12 @@ func (f *File) together(writes ...step) []error {
 	var group sync.WaitGroup
 	for i, write := range writes {
 		group.Go(func() {
-			errs[i] = f.Write(context.Background(), func(ctx context.Context) error {
+			errs[i] = f.Write(func() error {
 				next <- struct{}{}
 				for i < len(writes)-1 && f.writer.waiting.Load() == 0 {
 					runtime.Gosched()
 				}
-				return write(ctx)
+				return write()
 			})
 		})
 		<-next
@@ -62,7 +61,7 @@ func (f *File) together(writes ...step) []error {
 
 func TestWritesShareACommitAndFailAlone(t *testing.T) {
 	f, refused := open(t), errors.New("refused")
-	errs := f.together(f.insert(1, nil), f.insert(2, refused), f.insert(3, nil), func(context.Context) error {
+	errs := f.together(f.insert(1, nil), f.insert(2, refused), f.insert(3, nil), func() error {
 		assert.Empty(t, f.stored(t), "nothing is committed before the last write ends")
 		return nil
 	})
@@ -78,8 +77,8 @@ func TestWritesShareACommitAndFailAlone(t *testing.T) {
 
 func TestEveryWriteHearsThatItsGroupWasLost(t *testing.T) {
 	f := open(t)
-	errs := f.together(f.insert(1, nil), f.insert(2, nil), func(ctx context.Context) error {
-		_, err := f.ExecContext(ctx, `INSERT OR ROLLBACK INTO t (n) VALUES (1)`) // ends the transaction, as a full disk may
+	errs := f.together(f.insert(1, nil), f.insert(2, nil), func() error {
+		_, err := f.Within.Exec(`INSERT OR ROLLBACK INTO t (n) VALUES (1)`) // ends the transaction, as a full disk may
 		return err
 	}, f.insert(4, nil))
 	for _, err := range errs[:3] {
@@ -91,10 +90,10 @@ func TestEveryWriteHearsThatItsGroupWasLost(t *testing.T) {
 
 func TestNothingIsWrittenOnceItsTransactionIsLost(t *testing.T) {
 	f := open(t)
-	require.Error(t, f.Write(t.Context(), func(ctx context.Context) error {
-		_, err := f.ExecContext(ctx, `INSERT OR ROLLBACK INTO t (n) VALUES (1), (1)`)
+	require.Error(t, f.Write(func() error {
+		_, err := f.Within.Exec(`INSERT OR ROLLBACK INTO t (n) VALUES (1), (1)`)
 		assert.Error(t, err)
-		return f.insert(2, nil)(ctx)
+		return f.insert(2, nil)()
 	}))
 	assert.Empty(t, f.stored(t))
 }
@@ -102,9 +101,9 @@ func TestNothingIsWrittenOnceItsTransactionIsLost(t *testing.T) {
 func TestAPanicUndoesItsWrite(t *testing.T) {
 	f := open(t)
 	assert.Panics(t, func() {
-		_ = f.Write(t.Context(), func(ctx context.Context) error { panic(f.insert(1, nil)(ctx)) })
+		_ = f.Write(func() error { panic(f.insert(1, nil)()) })
 	})
-	require.NoError(t, f.Write(t.Context(), f.insert(2, nil)))
+	require.NoError(t, f.Write(f.insert(2, nil)))
 	assert.Equal(t, "2", f.stored(t))
 }
 
@@ -112,15 +111,15 @@ func TestOnlyWriteSoonSkipsTheSync(t *testing.T) {
 	const normal, full = 1, 2
 	f := open(t)
 	var level int
-	note := func(ctx context.Context) error {
-		return f.QueryRowContext(ctx, `SELECT * FROM pragma_synchronous`).Scan(&level)
+	note := func() error {
+		return f.Within.QueryRow(`SELECT * FROM pragma_synchronous`).Scan(&level)
 	}
 	for range 2 {
-		require.NoError(t, f.WriteSoon(t.Context(), note))
+		require.NoError(t, f.WriteSoon(note))
 		assert.Equal(t, normal, level)
-		require.NoError(t, f.Write(t.Context(), note))
+		require.NoError(t, f.Write(note))
 		assert.Equal(t, full, level)
-		require.NoError(t, f.WriteSoon(t.Context(), note))
+		require.NoError(t, f.WriteSoon(note))
 		tx, err := f.Begin()
 		require.NoError(t, err)
 		require.NoError(t, tx.QueryRow(`SELECT * FROM pragma_synchronous`).Scan(&level))
@@ -132,9 +131,9 @@ func TestOnlyWriteSoonSkipsTheSync(t *testing.T) {
 func TestAWriteNeverJoinsAnUnsyncedGroup(t *testing.T) {
 	f := open(t)
 	var later sync.WaitGroup
-	require.NoError(t, f.WriteSoon(t.Context(), func(ctx context.Context) error {
+	require.NoError(t, f.WriteSoon(func() error {
 		later.Go(func() {
-			assert.NoError(t, f.Write(context.Background(), func(context.Context) error {
+			assert.NoError(t, f.Write(func() error {
 				assert.Equal(t, "1", f.stored(t))
 				assert.False(t, f.writer.unsynced)
 				return nil
@@ -143,9 +142,29 @@ func TestAWriteNeverJoinsAnUnsyncedGroup(t *testing.T) {
 		for f.writer.waiting.Load() == 0 {
 			runtime.Gosched()
 		}
-		return f.insert(1, nil)(ctx)
+		return f.insert(1, nil)()
 	}))
 	later.Wait()
+}
+
+func TestAWriteReadsItsResultWhileAnotherWaits(t *testing.T) {
+	f := open(t)
+	var other sync.WaitGroup
+	require.NoError(t, f.Write(func() error {
+		result, err := f.Within.Exec(`INSERT INTO t (n) VALUES (1)`)
+		require.NoError(t, err)
+		other.Go(func() {
+			_, err := f.Exec(`INSERT INTO t (n) VALUES (2)`)
+			assert.NoError(t, err)
+		})
+		for f.writer.waiting.Load() == 0 {
+			runtime.Gosched()
+		}
+		_, err = result.RowsAffected() // would never return if the two shared a session
+		return err
+	}))
+	other.Wait()
+	assert.Equal(t, "1,2", f.stored(t))
 }
 
 func TestAQueryMayRunInsideItself(t *testing.T) {
@@ -169,6 +188,6 @@ func TestAQueryMayRunInsideItself(t *testing.T) {
 func TestAClosedFileRefuses(t *testing.T) {
 	f := open(t)
 	require.NoError(t, f.Close())
-	assert.ErrorIs(t, f.Write(t.Context(), f.insert(1, nil)), errClosed)
+	assert.ErrorIs(t, f.Write(f.insert(1, nil)), errClosed)
 	assert.Error(t, f.QueryRow(`SELECT 1`).Scan(new(int)))
 }

@@ -37,8 +37,8 @@ func (s *Store) Commit(ctx context.Context, batch graph.Batch) error {
 	}
 	err := ctx.Err()
 	if err == nil {
-		err = s.file.Write(ctx, func(ctx context.Context) error {
-			w := &write{ctx: ctx, db: s.file.DB, numbers: map[string]int64{}}
+		err = s.file.Write(func() error {
+			w := &write{db: s.file.Within, numbers: map[string]int64{}}
 			w.apply(&batch)
 			return w.err
 		})
@@ -51,8 +51,7 @@ func (s *Store) Commit(ctx context.Context, batch graph.Batch) error {
 
 // write is one transaction. After its first error it does nothing.
 type write struct {
-	ctx context.Context
-	db  *sql.DB
+	db *sql.DB
 	// numbers remembers nodes by id; 0 is a node that does not exist.
 	numbers map[string]int64
 	err     error
@@ -193,7 +192,7 @@ func (w *write) number(id string) int64 {
 
 func (w *write) exec(query string, args ...any) (result sql.Result) {
 	if w.err == nil {
-		result, w.err = w.db.ExecContext(w.ctx, query, args...)
+		result, w.err = w.db.Exec(query, args...)
 	}
 	return result
 }
@@ -203,7 +202,7 @@ func (w *write) scan(query, id string, into ...any) {
 	if w.err != nil {
 		return
 	}
-	if err := w.db.QueryRowContext(w.ctx, query, id).Scan(into...); !errors.Is(err, sql.ErrNoRows) {
+	if err := w.db.QueryRow(query, id).Scan(into...); !errors.Is(err, sql.ErrNoRows) {
 		w.err = err
 	}
 }
