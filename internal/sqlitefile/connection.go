@@ -54,7 +54,7 @@ func (c *connection) giveBack(query string, compiled driver.Stmt) {
 	switch s, known := c.idle.Peek(query); {
 	case known && s.Stmt == nil:
 		s.Stmt = compiled
-	case known || strings.HasPrefix(query, "PRAGMA"): // a pragma may act when it is compiled
+	case known:
 		_ = compiled.Close()
 	default:
 		c.idle.Add(query, &statement{compiled})
@@ -62,6 +62,9 @@ func (c *connection) giveBack(query string, compiled driver.Stmt) {
 }
 
 func (c *connection) exec(query string, args []driver.NamedValue) (driver.Result, error) {
+	if strings.HasPrefix(query, "PRAGMA") { // it may act when it is compiled
+		return c.conn.(driver.ExecerContext).ExecContext(context.Background(), query, args)
+	}
 	compiled, err := c.borrow(query)
 	if err != nil {
 		return nil, err

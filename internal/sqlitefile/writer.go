@@ -28,9 +28,9 @@ type writer struct {
 
 	conn  *connection
 	group *group
-	// unsynced says that commits do not wait for the disk.
-	unsynced bool
-	syncer   *time.Timer
+	// unsynced says that commits do not wait for the disk, and owed that one has not reached it.
+	unsynced, owed bool
+	syncer         *time.Timer
 }
 
 // group is the writes of one open transaction. Each but the first has a savepoint, so that its failure undoes only itself.
@@ -146,10 +146,12 @@ func (w *writer) finish(err error) error {
 	switch {
 	case err != nil:
 		_ = w.conn.run(`ROLLBACK`) // fails when SQLite has rolled back already
-	case w.unsynced:
-		w.syncer.Reset(syncWithin)
-	default:
+	case !w.unsynced:
+		w.owed = false
 		w.syncer.Stop()
+	case !w.owed:
+		w.owed = true
+		w.syncer.Reset(syncWithin)
 	}
 	w.group.err = err
 	close(w.group.done)
