@@ -54,6 +54,7 @@ type Server struct {
 
 // Start creates or upgrades the database and starts the server.
 func Start(ctx context.Context, options Options) (_ *Server, err error) {
+	allowForSyncs()
 	s := &Server{options: options, log: newLogger(options.Log)}
 	if s.store, err = openStore(ctx, options); err != nil {
 		return nil, fmt.Errorf("open %s: %w", options.Path, err)

@@ -1,6 +1,9 @@
 package embedded
 
 import (
+	"os"
+	"runtime"
+	"sync"
 	"time"
 
 	dc "go.temporal.io/server/common/dynamicconfig"
@@ -8,6 +11,14 @@ import (
 
 // unlimited is a rate that one process cannot reach.
 const unlimited = 1_000_000
+
+// allowForSyncs keeps every core busy under load. A goroutine that waits for the disk keeps its
+// processor for most of a fast sync, and two of the process's SQLite files often sync at once.
+var allowForSyncs = sync.OnceFunc(func() {
+	if os.Getenv("GOMAXPROCS") == "" {
+		runtime.GOMAXPROCS(runtime.GOMAXPROCS(0) + 2)
+	}
+})
 
 // tuning fits a server made for many tenants and hosts to one process.
 func tuning() dc.StaticClient {
