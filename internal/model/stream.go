@@ -4,13 +4,13 @@ import (
 	"bufio"
 	"bytes"
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"strings"
 	"sync"
 
+	json "github.com/go-json-experiment/json/v1" // encoding/json's behaviour, faster: there is a chunk for each token
 	"github.com/tidwall/gjson"
 
 	o "github.com/tidemark-run/tidemark/ontology"
