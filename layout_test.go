@@ -16,7 +16,7 @@ const module = "github.com/tidemark-run/tidemark/"
 // above its own, or from within its own folder. docs/architecture.md explains each.
 var layers = []string{
 	"ontology schema",
-	"internal/document internal/seal internal/rig",
+	"internal/document internal/seal internal/rig internal/stack",
 	"internal/config internal/expr",
 	"internal/telemetry internal/sqlitefile",
 	"internal/model internal/tools internal/journal internal/graph internal/cluster internal/filetools internal/embedded",

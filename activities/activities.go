@@ -14,6 +14,7 @@ import (
 
 	"github.com/tidemark-run/tidemark/internal/executor"
 	"github.com/tidemark-run/tidemark/internal/provenance"
+	"github.com/tidemark-run/tidemark/internal/stack"
 	"github.com/tidemark-run/tidemark/ontology"
 )
 
@@ -47,6 +48,7 @@ func (a *Activities) Register(registry worker.ActivityRegistry) {
 
 // runAgent is one attempt at a whole step. Its heartbeats carry the journal's position to the next attempt.
 func (a *Activities) runAgent(ctx context.Context, in ontology.StepInput) (ontology.StepReport, error) {
+	stack.Reserve()
 	var reached int64
 	if activity.HasHeartbeatDetails(ctx) && activity.GetHeartbeatDetails(ctx, &reached) == nil {
 		in.Position = max(in.Position, reached)

@@ -12,6 +12,8 @@ import (
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
+
+	"github.com/tidemark-run/tidemark/internal/stack"
 )
 
 // endpoint is where one service is reached. While the service runs, a unary
@@ -56,6 +58,7 @@ func (e *endpoint) call(ctx context.Context, method string, req, reply any, cc *
 	if err := ctx.Err(); err != nil {
 		return status.FromContextError(err).Err()
 	}
+	stack.Reserve()
 	md, _ := metadata.FromOutgoingContext(ctx)
 	stream := &stream{method: method}
 	served, done := context.WithCancel(grpc.NewContextWithServerTransportStream(metadata.NewIncomingContext(valueless{ctx}, md), stream))
