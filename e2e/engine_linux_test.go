@@ -97,7 +97,7 @@ func BenchmarkEngineStart(b *testing.B) {
 }
 
 // memoryMB reads one of a process's memory figures.
-func memoryMB(b *testing.B, pid int, field string) float64 {
+func memoryMB(b testing.TB, pid int, field string) float64 {
 	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
 	require.NoError(b, err)
 	kilobytes, err := strconv.ParseFloat(string(regexp.MustCompile(field + `:\s*(\d+)`).FindSubmatch(status)[1]), 64)

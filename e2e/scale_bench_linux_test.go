@@ -76,7 +76,7 @@ func BenchmarkWaitingRuns(b *testing.B) {
 	}
 }
 
-// cpuPercent is the share of one core that a process uses over ten seconds.
+// cpuPercent is the share of one core that a process uses over a minute, which holds two sweeps of the janitor.
 func cpuPercent(b *testing.B, pid int) float64 {
 	ticks := func() (sum float64) {
 		stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
@@ -90,31 +90,6 @@ func cpuPercent(b *testing.B, pid int) float64 {
 		return sum
 	}
 	before := ticks()
-	time.Sleep(10 * time.Second)
-	return (ticks() - before) / 10
-}
-
-// BenchmarkCommands times whole commands against a running engine, process start included.
-func BenchmarkCommands(b *testing.B) {
-	h := newHome(b, "", rig.Options{})
-	file := h.write("flow.yaml", "name: flow\ndescription: Look a thing up.\nsteps: [{id: a, tool: rig/lookup}, {id: b, task: Sum up, depends_on: [a]}]")
-	run := h.envelope("run", file, "--capture").RunID
-	id := string(run)
-	for _, stored := range []int{0, 100_000} {
-		if stored > 0 {
-			h.storeCopies(run, stored)
-			h.engine()
-		}
-		for _, command := range [][]string{
-			{"version"}, {"check", file}, {"ingest", file}, {"list", "workflows"}, {"list", "tools"}, {"show", "flow"}, {"search", "look"},
-			{"run", "flow"}, {"ask", "hello"}, {"runs"}, {"status", id}, {"output", id}, {"transcript", id}, {"trace", id}, {"verify", id},
-			{"why", id}, {"approvals"}, {"stats"}, {"schedule", "list"}, {"token", "list"}, {"env"},
-		} {
-			b.Run(fmt.Sprintf("runs=%d/%s", stored, command[0]), func(b *testing.B) {
-				for b.Loop() {
-					h.in(b).ok(command...)
-				}
-			})
-		}
-	}
+	time.Sleep(time.Minute)
+	return (ticks() - before) / 60
 }

@@ -15,7 +15,6 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
-	"golang.org/x/sys/unix"
 
 	"github.com/tidemark-run/tidemark/internal/apiclient"
 	"github.com/tidemark-run/tidemark/internal/catalog"
@@ -167,7 +166,7 @@ func (s *soak) endure(victim func(*rand.Rand) *process, replace func(*process)) 
 			s.down.Store(nil)
 			pause()
 		case 3:
-			withFullDisk(s.t, p, pause)
+			s.withFullDisk(p, pause)
 			pause()
 		}
 		_ = p.cmd.Process.Signal(syscall.SIGKILL) // a full disk may have ended it
@@ -179,19 +178,8 @@ func (s *soak) endure(victim func(*rand.Rand) *process, replace func(*process)) 
 	s.check()
 }
 
-// withFullDisk makes every write of a process to a file fail for a while.
-func withFullDisk(t testing.TB, p *process, during func()) {
-	var usual unix.Rlimit
-	require.NoError(t, unix.Prlimit(p.cmd.Process.Pid, unix.RLIMIT_FSIZE, nil, &usual))
-	require.NoError(t, unix.Prlimit(p.cmd.Process.Pid, unix.RLIMIT_FSIZE, &unix.Rlimit{Max: usual.Max}, nil))
-	during()
-	if err := unix.Prlimit(p.cmd.Process.Pid, unix.RLIMIT_FSIZE, &usual, nil); err != nil {
-		require.ErrorIs(t, err, unix.ESRCH)
-	}
-}
-
 func TestSoakEmbedded(t *testing.T) {
-	s := newSoak(newHome(t, soakConfig, rig.Options{}), "soak")
+	s := newSoak(homeOnSmallDisk(t, soakConfig), "soak")
 	engine := s.startEngine()
 	s.endure(func(*rand.Rand) *process { return engine }, func(*process) {
 		require.NoError(t, os.RemoveAll(s.dir+"/engine.json"))
