@@ -99,6 +99,12 @@ func (c *connection) query(query string, args []driver.NamedValue, done func()) 
 	return &rows{found, finish}, nil
 }
 
+// wrotePages reports whether any page has been written since it was last asked.
+func (c *connection) wrotePages() bool {
+	pages, _, _ := c.conn.(sqlite.DBStatus).Status(sqlite.DBStatusCacheWrite, true) // fails only for an unknown counter
+	return pages > 0
+}
+
 func (c *connection) close() error {
 	c.idle.Purge()
 	return c.conn.Close()

@@ -128,6 +128,26 @@ func TestOnlyWriteSoonSkipsTheSync(t *testing.T) {
 	}
 }
 
+func TestAWriteThatChangesNothingStillSyncsThoseBeforeIt(t *testing.T) {
+	f := open(t)
+	var path string
+	require.NoError(t, f.QueryRow(`SELECT file FROM pragma_database_list`).Scan(&path))
+	logged := func() int64 {
+		info, err := os.Stat(path + "-wal")
+		require.NoError(t, err)
+		return info.Size()
+	}
+	nothing := func() error { return nil }
+	start := logged()
+	require.NoError(t, f.Write(f.insert(1, nil)))
+	oneCommit := logged() - start
+	require.NoError(t, f.WriteSoon(f.insert(2, nil)))
+	for range 2 {
+		require.NoError(t, f.Write(nothing))
+		assert.Equal(t, 3*oneCommit, logged()-start, "one more commit carries the sync")
+	}
+}
+
 func TestAWriteNeverJoinsAnUnsyncedGroup(t *testing.T) {
 	f := open(t)
 	var later sync.WaitGroup

@@ -43,7 +43,9 @@ type group struct {
 
 func newWriter(conn *connection) *writer {
 	w := &writer{conn: conn, turn: make(chan struct{}, 1)}
-	w.syncer = time.AfterFunc(time.Hour, w.sync)
+	w.syncer = time.AfterFunc(time.Hour, func() {
+		_ = w.do(true, func() error { return nil }) // if it fails, so does the next write
+	})
 	w.syncer.Stop()
 	conn.conn.(sqlite.HookRegisterer).RegisterRollbackHook(func() {
 		if w.group != nil {
@@ -71,11 +73,6 @@ func (w *writer) query(query string, args []driver.NamedValue) (driver.Rows, err
 		return nil, w.group.err
 	}
 	return w.conn.query(query, args, func() {})
-}
-
-// sync commits a change of nothing. A commit's sync covers the whole write-ahead log.
-func (w *writer) sync() {
-	_ = w.do(true, func() error { return w.conn.run(`PRAGMA user_version = 0`) }) // if it fails, so does the next write
 }
 
 // do runs fn as one write.
@@ -142,6 +139,10 @@ func (w *writer) end(keep bool) (err error) {
 func (w *writer) finish(err error) error {
 	if err == nil {
 		err = w.conn.run(`COMMIT`)
+	}
+	// A commit's sync covers the whole write-ahead log, but one that changed no page makes none.
+	if changed := w.conn.wrotePages(); err == nil && !changed && w.owed && !w.unsynced {
+		err = w.conn.run(`PRAGMA user_version = 0`)
 	}
 	switch {
 	case err != nil:
