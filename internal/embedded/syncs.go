@@ -12,7 +12,7 @@ type interim struct{}
 
 // markInterim marks the two changes that only lead up to a workflow task's
 // completion: an activity's end, and the task's start. That completion is synced,
-// and them with it, before anything that the workflow decides takes effect.
+// and them with it, before Temporal acts on any of the workflow's commands.
 //
 // A power cut in between ends the worker too, since it is in this process, and is
 // the same as one just before the activity reported its end.

@@ -58,8 +58,12 @@ func (j *Journal) Begin(ctx context.Context, id ontology.RunID, step string, see
 	if ontology.CodeOf(err) == ontology.CodeNotFound {
 		return nil, Behind(id)
 	}
-	if a.tally = tally; err != nil || a.Settled != nil {
+	if a.tally = tally; err != nil {
 		return a, err
+	}
+	if a.Settled != nil {
+		// Temporal will hear this position, which another step's unsynced commit may have reached.
+		return a, j.db.write(ctx, func(querier) error { return nil })
 	}
 	q := j.db.reader(ctx)
 	if a.box, err = j.box(q, id); err != nil || !resumed {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"database/sql"
 	"encoding/json"
-	"errors"
 
 	"github.com/tidwall/gjson"
 
@@ -40,14 +39,17 @@ func (c *change) recordCall(entry *Entry, call *ontology.CallRecord, numbered bo
 	}
 	added, err := c.exec(`INSERT INTO records (run_id, step, place, n, state, body, sealed, sequence, position)
 		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9) ON CONFLICT DO NOTHING`, append(args, c.Calls, entry.Position)...)
+	if err != nil {
+		return err
+	}
 	if added > 0 {
 		call.Sequence = c.Calls
 		c.Calls++
-	} else if err == nil {
-		call.Sequence, err = one(c, scanValue[int], replace+` RETURNING sequence`, args...)
-	}
-	if errors.Is(err, sql.ErrNoRows) {
 		return nil
+	}
+	sequences, err := all(c, scanValue[int], replace+` RETURNING sequence`, args...)
+	if len(sequences) > 0 {
+		call.Sequence = sequences[0]
 	}
 	return err
 }

@@ -14,7 +14,8 @@ import (
 const cachedStatements = 256
 
 // boundLimit has SQLite plan its statement again at every use, unless a plus sign hides the value.
-var boundLimit = regexp.MustCompile(`\bLIMIT ([?$])`)
+// Only a last clause matches, since that cannot be inside a string.
+var boundLimit = regexp.MustCompile(`\bLIMIT ([?$]\d*\s*)$`)
 
 // connection is a real connection and its compiled statements, for one goroutine at a time.
 // It passes on no context: the driver spends a goroutine on each statement that it might have to interrupt.

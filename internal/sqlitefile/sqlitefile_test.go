@@ -205,6 +205,12 @@ func TestAQueryMayRunInsideItself(t *testing.T) {
 	assert.Equal(t, []int{1, 7, 2, 7}, got)
 }
 
+func TestAStringThatLooksLikeALimitStaysAsItIs(t *testing.T) {
+	var text string
+	require.NoError(t, open(t).QueryRow(`SELECT 'LIMIT $5' LIMIT ?`, 1).Scan(&text))
+	assert.Equal(t, "LIMIT $5", text)
+}
+
 func TestAClosedFileRefuses(t *testing.T) {
 	f := open(t)
 	require.NoError(t, f.Close())

@@ -42,11 +42,9 @@ type group struct {
 }
 
 func newWriter(conn *connection) *writer {
-	w := &writer{conn: conn, turn: make(chan struct{}, 1)}
-	w.syncer = time.AfterFunc(time.Hour, func() {
-		_ = w.do(true, func() error { return nil }) // if it fails, so does the next write
-	})
-	w.syncer.Stop()
+	// A process that was killed may have left a commit unsynced.
+	w := &writer{conn: conn, turn: make(chan struct{}, 1), owed: true}
+	w.syncer = time.AfterFunc(syncWithin, w.sync)
 	conn.conn.(sqlite.HookRegisterer).RegisterRollbackHook(func() {
 		if w.group != nil {
 			w.group.err = errUndone
@@ -54,6 +52,13 @@ func newWriter(conn *connection) *writer {
 	})
 	w.turn <- struct{}{}
 	return w
+}
+
+// sync tries until what is owed has reached the disk.
+func (w *writer) sync() {
+	if err := w.do(true, func() error { return nil }); err != nil && !errors.Is(err, errClosed) {
+		w.syncer.Reset(syncWithin)
+	}
 }
 
 // exec runs a statement of the write that has the turn. Once the transaction is lost, it would commit alone.
