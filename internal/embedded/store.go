@@ -6,6 +6,7 @@ import (
 	"errors"
 	"reflect"
 	"strconv"
+	"strings"
 	"sync/atomic"
 
 	"github.com/jmoiron/sqlx"
@@ -25,6 +26,14 @@ import (
 	"github.com/tidemark-run/tidemark/ontology"
 )
 
+// lowerBounds lets SQLite seek to where a page of timers or of a history starts. The plugin
+// puts that bound inside an OR, so each read would first pass over every row before it.
+// In each clause, it gives the first and third parameters the same value.
+var lowerBounds = strings.NewReplacer(
+	`((visibility_timestamp >= ? AND task_id >= ?) OR visibility_timestamp > ?)`, `visibility_timestamp >= ? AND (task_id >= ? OR visibility_timestamp > ?)`,
+	`((node_id = ? AND txn_id > ?) OR node_id > ?)`, `node_id >= ? AND (txn_id > ? OR node_id > ?)`,
+)
+
 // pools numbers those that the plugin has adopted in this process.
 var pools atomic.Int64
 
@@ -38,7 +47,7 @@ type store struct {
 
 func openStore(ctx context.Context, options Options) (_ *store, err error) {
 	s := &store{}
-	if s.db, err = sqlitefile.Open(options.Path); err != nil {
+	if s.db, err = sqlitefile.Open(options.Path, sqlitefile.Options{Rewrite: lowerBounds.Replace}); err != nil {
 		return nil, err
 	}
 	defer func() {

@@ -20,14 +20,15 @@ var boundLimit = regexp.MustCompile(`\bLIMIT ([?$]\d*\s*)$`)
 // connection is a real connection and its compiled statements, for one goroutine at a time.
 // It passes on no context: the driver spends a goroutine on each statement that it might have to interrupt.
 type connection struct {
-	conn driver.Conn
-	idle *lru.LRU[string, *statement]
+	conn    driver.Conn
+	idle    *lru.LRU[string, *statement]
+	rewrite func(string) string
 }
 
 // statement has no Stmt while it is in use, so that a query may run inside itself.
 type statement struct{ driver.Stmt }
 
-func connect(source string) (*connection, error) {
+func connect(source string, rewrite func(string) string) (*connection, error) {
 	conn, err := (&sqlite.Driver{}).Open(source)
 	if err != nil {
 		return nil, err
@@ -40,13 +41,16 @@ func connect(source string) (*connection, error) {
 	if err != nil {
 		return nil, errors.Join(err, conn.Close())
 	}
-	return &connection{conn: conn, idle: idle}, nil
+	return &connection{conn: conn, idle: idle, rewrite: rewrite}, nil
 }
 
 func (c *connection) borrow(query string) (compiled driver.Stmt, err error) {
 	if s, ok := c.idle.Get(query); ok && s.Stmt != nil {
 		compiled, s.Stmt = s.Stmt, nil
 		return compiled, nil
+	}
+	if c.rewrite != nil {
+		query = c.rewrite(query)
 	}
 	return c.conn.Prepare(boundLimit.ReplaceAllString(query, `LIMIT +$1`))
 }

@@ -12,9 +12,9 @@ import (
 
 // readers are the reading connections, opened as they are needed.
 type readers struct {
-	source string
-	size   int64
-	free   *semaphore.Weighted
+	open func() (*connection, error)
+	size int64
+	free *semaphore.Weighted
 
 	mu sync.Mutex
 	// idle is a stack, so that the warmest connection goes first.
@@ -22,9 +22,9 @@ type readers struct {
 	closed bool
 }
 
-func newReaders(source string) *readers {
+func newReaders(open func() (*connection, error)) *readers {
 	size := int64(min(max(4, runtime.GOMAXPROCS(0)), 16))
-	return &readers{source: source, size: size, free: semaphore.NewWeighted(size)}
+	return &readers{open: open, size: size, free: semaphore.NewWeighted(size)}
 }
 
 // query holds a connection until its rows are closed.
@@ -52,7 +52,7 @@ func (r *readers) take() (*connection, error) {
 		return nil, errClosed
 	}
 	if len(r.idle) == 0 {
-		return connect(r.source)
+		return r.open()
 	}
 	c := r.idle[len(r.idle)-1]
 	r.idle = r.idle[:len(r.idle)-1]

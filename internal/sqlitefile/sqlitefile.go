@@ -31,19 +31,26 @@ type File struct {
 	readers *readers
 }
 
-// Open opens or creates a file that only its owner can read. pragmas, such as
-// "secure_delete(FAST)", apply to every connection.
-func Open(path string, pragmas ...string) (*File, error) {
+// Options are what one file needs and the others do not.
+type Options struct {
+	// Pragmas, such as "secure_delete(FAST)", apply to every connection.
+	Pragmas []string
+	// Rewrite, if set, changes a statement before it is compiled.
+	Rewrite func(query string) string
+}
+
+// Open opens or creates a file that only its owner can read.
+func Open(path string, options Options) (*File, error) {
 	if err := config.CreatePrivate(path); err != nil {
 		return nil, err
 	}
 	_, _ = sqlite.Fdatasync(true) // as durable as fsync, which stays in use where the system lacks this
-	source := func(own ...string) string {
-		query := url.Values{"_time_format": {"sqlite"}, "_pragma": slices.Concat([]string{"busy_timeout(10000)", "temp_store(MEMORY)"}, own, pragmas)}
-		return "file:" + url.PathEscape(path) + "?" + query.Encode()
+	open := func(own ...string) (*connection, error) {
+		query := url.Values{"_time_format": {"sqlite"}, "_pragma": slices.Concat([]string{"busy_timeout(10000)", "temp_store(MEMORY)"}, own, options.Pragmas)}
+		return connect("file:"+url.PathEscape(path)+"?"+query.Encode(), options.Rewrite)
 	}
 	// A commit writes and syncs whole pages, and most change one short row of each. A file keeps the size that it was made with.
-	writing, err := connect(source("page_size(2048)", "synchronous(FULL)", "cache_size(-16000)", "wal_autocheckpoint(6000)", "journal_size_limit(33554432)"))
+	writing, err := open("page_size(2048)", "synchronous(FULL)", "cache_size(-16000)", "wal_autocheckpoint(6000)", "journal_size_limit(33554432)")
 	if err != nil {
 		return nil, err
 	}
@@ -51,7 +58,8 @@ func Open(path string, pragmas ...string) (*File, error) {
 	if err := writing.run(`PRAGMA journal_mode = WAL`); err != nil {
 		return nil, errors.Join(err, writing.close())
 	}
-	f := &File{writer: newWriter(writing), readers: newReaders(source("query_only(true)", "cache_size(-4000)"))}
+	reading := func() (*connection, error) { return open("query_only(true)", "cache_size(-4000)") }
+	f := &File{writer: newWriter(writing), readers: newReaders(reading)}
 	f.DB, f.Within = sql.OpenDB(connector{file: f}), sql.OpenDB(connector{file: f, writing: true})
 	f.SetMaxIdleConns(idleSessions)
 	return f, nil

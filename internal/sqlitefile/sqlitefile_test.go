@@ -14,7 +14,7 @@ import (
 
 func open(t *testing.T) *File {
 	path := filepath.Join(t.TempDir(), "a file?#%20.db")
-	f, err := Open(path)
+	f, err := Open(path, Options{})
 	require.NoError(t, err)
 	t.Cleanup(func() { assert.NoError(t, f.Close()) })
 	_, err = f.Exec(`CREATE TABLE t (n INTEGER PRIMARY KEY, filler)`)

@@ -36,7 +36,7 @@ func Open(path string) (*Store, error) {
 }
 
 func open(path string) (*Store, error) {
-	file, err := sqlitefile.Open(path)
+	file, err := sqlitefile.Open(path, sqlitefile.Options{})
 	if err != nil {
 		return nil, err
 	}
