@@ -35,6 +35,11 @@ func tuning() dc.StaticClient {
 		dc.MatchingNumTaskqueueReadPartitions.Key():  1,
 		dc.MatchingNumTaskqueueWritePartitions.Key(): 1,
 
+		// Each read of a queue walks every task since its last checkpoint, done or not. The stock interval is 30 s.
+		dc.TransferProcessorUpdateAckInterval.Key():   time.Second,
+		dc.TimerProcessorUpdateAckInterval.Key():      2 * time.Second,
+		dc.VisibilityProcessorUpdateAckInterval.Key(): 5 * time.Second,
+
 		// There is no other tenant to protect. For persistence, zero removes the limiter.
 		dc.FrontendRPS.Key():                                         unlimited,
 		dc.FrontendMaxNamespaceRPSPerInstance.Key():                  unlimited,
