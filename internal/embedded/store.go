@@ -47,7 +47,7 @@ type store struct {
 
 func openStore(ctx context.Context, options Options) (_ *store, err error) {
 	s := &store{}
-	if s.db, err = sqlitefile.Open(options.Path, sqlitefile.Options{Rewrite: lowerBounds.Replace}); err != nil {
+	if s.db, err = sqlitefile.Open(options.Path, sqlitefile.Options{Pragmas: []string{sqlitefile.SmallPages}, Rewrite: lowerBounds.Replace}); err != nil {
 		return nil, err
 	}
 	defer func() {

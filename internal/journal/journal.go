@@ -47,7 +47,7 @@ type Journal struct {
 // OpenSQLite opens or creates the journal in a file.
 func OpenSQLite(ctx context.Context, path string, keys *seal.Keyring) (*Journal, error) {
 	// LIKE minds case, as in PostgreSQL and as the ACL matches names.
-	file, err := sqlitefile.Open(path, sqlitefile.Options{Pragmas: []string{"secure_delete(FAST)", "case_sensitive_like(true)"}})
+	file, err := sqlitefile.Open(path, sqlitefile.Options{Pragmas: []string{sqlitefile.SmallPages, "secure_delete(FAST)", "case_sensitive_like(true)"}})
 	if err != nil {
 		return nil, fmt.Errorf("open the journal: %w", err)
 	}

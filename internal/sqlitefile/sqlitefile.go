@@ -31,6 +31,10 @@ type File struct {
 	readers *readers
 }
 
+// SmallPages is a pragma for a file whose commits each change a few short rows: a commit writes
+// and syncs whole pages. It slows long reads. A file keeps the size that it was made with.
+const SmallPages = "page_size(2048)"
+
 // Options are what one file needs and the others do not.
 type Options struct {
 	// Pragmas, such as "secure_delete(FAST)", apply to every connection.
@@ -49,8 +53,7 @@ func Open(path string, options Options) (*File, error) {
 		query := url.Values{"_time_format": {"sqlite"}, "_pragma": slices.Concat([]string{"busy_timeout(10000)", "temp_store(MEMORY)"}, own, options.Pragmas)}
 		return connect("file:"+url.PathEscape(path)+"?"+query.Encode(), options.Rewrite)
 	}
-	// A commit writes and syncs whole pages, and most change one short row of each. A file keeps the size that it was made with.
-	writing, err := open("page_size(2048)", "synchronous(FULL)", "cache_size(-16000)", "wal_autocheckpoint(6000)", "journal_size_limit(33554432)")
+	writing, err := open("synchronous(FULL)", "cache_size(-16000)", "wal_autocheckpoint(6000)", "journal_size_limit(33554432)")
 	if err != nil {
 		return nil, err
 	}
