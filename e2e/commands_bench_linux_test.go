@@ -10,7 +10,6 @@ import (
 
 	"github.com/stretchr/testify/require"
 	"go.temporal.io/sdk/client"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/tidemark-run/tidemark/internal/rig"
 	o "github.com/tidemark-run/tidemark/ontology"
@@ -65,24 +64,10 @@ func BenchmarkCommands(b *testing.B) {
 func (h *home) makeRuns(runs int) {
 	const parts = 5
 	h.define("{name: filler, steps: [{id: a, tool: rig/lookup}]}")
-	api := h.api()
 	for made := 0; made < runs; made += runs / parts {
-		var clients errgroup.Group
-		clients.SetLimit(32)
-		began := time.Now()
-		for range runs / parts {
-			clients.Go(func() error {
-				var envelope o.Envelope
-				err := api.Post(h.t.Context(), "/runs", map[string]any{"workflow": "filler", "wait_seconds": 60}, &envelope)
-				if err == nil && envelope.Status != o.Completed {
-					err = fmt.Errorf("%s is %s", envelope.RunID, envelope.Status)
-				}
-				return err
-			})
-		}
-		require.NoError(h.t, clients.Wait())
+		took := h.completeRuns("filler", runs/parts, 32)
 		h.t.Logf("%d runs, at %.0f a second: %.0f MB resident, %+v",
-			made+runs/parts, float64(runs/parts)/time.Since(began).Seconds(), memoryMB(h.t, h.engine().PID, "VmRSS"), h.footprint())
+			made+runs/parts, float64(runs/parts)/took.Seconds(), memoryMB(h.t, h.engine().PID, "VmRSS"), h.footprint())
 	}
 	if runs > 0 {
 		time.Sleep(15 * time.Second) // for the timers of their tasks to pass

@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"database/sql"
 	"errors"
 	"flag"
 	"fmt"
@@ -87,11 +86,7 @@ func TestATemporalFileBehindTheJournalRepeatsNothing(t *testing.T) {
 	run := s.start(flow("{id: first, tool: slow/hang}", noting("second", "x", "depends_on: [first]"),
 		"{id: gate, kind: gate, depends_on: [second]}", noting("last", "y", "depends_on: [gate]")))
 	s.hanging("slow")
-	live, earlier := filepath.Join(s.dir, "temporal.db"), filepath.Join(s.work, "earlier.db")
-	db, err := sql.Open("sqlite", live)
-	require.NoError(t, err)
-	_, err = db.Exec("VACUUM INTO $1", earlier)
-	require.NoError(t, errors.Join(err, db.Close()))
+	live, earlier := s.snapshot("temporal.db")
 
 	s.slow["slow"].Add("release")
 	gate := s.request(s.wait(run), o.RequestGate)

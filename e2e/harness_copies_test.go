@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"database/sql"
+	"errors"
 	"path/filepath"
 
 	"github.com/stretchr/testify/require"
@@ -25,4 +26,15 @@ func (h *home) storeCopies(run ontology.RunID, copies int) {
 			name = iif(rowid % 10000 = 0, 'rare-one', 'common-' || (rowid % 100)), status = iif(rowid % 1000 = 0, 'failed', status);
 		INSERT INTO runs SELECT * FROM copies`, copies, run)
 	require.NoError(h.t, err)
+}
+
+// snapshot copies one of the home's stores while the engine runs, and returns the paths of both.
+func (h *home) snapshot(store string) (live, copied string) {
+	h.t.Helper()
+	live, copied = filepath.Join(h.dir, store), filepath.Join(h.work, "earlier-"+store)
+	db, err := sql.Open("sqlite", live)
+	require.NoError(h.t, err)
+	_, err = db.Exec("VACUUM INTO $1", copied)
+	require.NoError(h.t, errors.Join(err, db.Close()))
+	return live, copied
 }

@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"database/sql"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -182,11 +181,7 @@ func TestARestoredJournalIsNotReplayed(t *testing.T) {
 	drained := s.run(flow(fmt.Sprintf("{id: pay, task: '%s', tools: [rig/charge, drained/hang]}", rig.Token(charges("drained", 1), rig.Calling("hang", "{}")))))
 	steps := []string{"{id: first, kind: gate}", noting("write", "{{ run.id }}", "depends_on: [first]"), "{id: second, kind: gate, depends_on: [write]}"}
 	open, ended := s.run(flow(steps...)), s.run(flow(steps[:2]...))
-	live, backup := filepath.Join(s.dir, config.JournalFile), filepath.Join(s.work, "backup.db")
-	db, err := sql.Open("sqlite", live)
-	require.NoError(t, err)
-	_, err = db.Exec("VACUUM INTO $1", backup)
-	require.NoError(t, errors.Join(err, db.Close()))
+	live, backup := s.snapshot(config.JournalFile)
 
 	s.ok("approve", s.request(open, o.RequestGate))
 	s.ok("approve", s.request(ended, o.RequestGate))

@@ -9,10 +9,8 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/tidemark-run/tidemark/internal/rig"
-	o "github.com/tidemark-run/tidemark/ontology"
 )
 
 // BenchmarkConsole times whole page requests to an engine whose journal holds 100,000 runs.
@@ -55,22 +53,7 @@ func BenchmarkTracing(b *testing.B) {
 		"STEP", `tools: [rig/lookup], task: "`+task+`"`)
 	otlp := newCollector(b)
 	homes := [2]*home{newHome(b, "", rig.Options{}), newHome(b, "", rig.Options{}).with("OTEL_EXPORTER_OTLP_ENDPOINT=" + otlp.httpURL)}
-	batch := func(h *home) time.Duration {
-		client, began := h.api(), time.Now()
-		var runs errgroup.Group
-		for range runsAtOnce {
-			runs.Go(func() error {
-				var envelope o.Envelope
-				err := client.Post(b.Context(), "/runs", map[string]any{"workflow": "load", "wait_seconds": 90}, &envelope)
-				if err == nil && envelope.Status != o.Completed {
-					err = fmt.Errorf("a run is %s", envelope.Status)
-				}
-				return err
-			})
-		}
-		require.NoError(b, runs.Wait())
-		return time.Since(began)
-	}
+	batch := func(h *home) time.Duration { return h.completeRuns("load", runsAtOnce, runsAtOnce) }
 
 	var wall, cpu [2]float64
 	for i, h := range homes {
